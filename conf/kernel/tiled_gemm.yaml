@@ -1,0 +1,11 @@
+op: gemm
+dtypes: [fp32, fp64, int32, fp16, bf16]
+params:
+  tile: {default: 16, values: [8, 16, 32]}
+steps:
+  - launch: gemm/tiled.cu:tiled_gemm
+    template: T, tile, layout == 'nt', accumulate
+    grid: cdiv(m, tile) * cdiv(n, tile)     # one dimension, because the second ends at 65,535
+    block: tile, tile
+    shared: 2 * tile * tile * max(sizeof(T), 4)
+    args: a, b, c, int64(m), int64(n), int64(k)

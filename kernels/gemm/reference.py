@@ -1,0 +1,111 @@
+"""What a product should be, and how close a correct kernel comes to it. docs/method.md derives the bounds."""
+
+import math
+from contextlib import suppress
+from itertools import product
+
+import numpy as np
+
+from pipeline.data.chunks import map_rows, pieces, rms
+from pipeline.data.expected import Expected
+from pipeline.devices.device import Device
+from pipeline.spec.dtypes import DTYPES, Array, DType
+from pipeline.spec.errors import Skip
+from pipeline.spec.files import find_source
+from pipeline.spec.plan import Launch, Problem, Unit
+from pipeline.spec.stub import translation_unit
+
+_HOST_LIMIT = 2**34  # multiplications; NumPy needs about 0.2 s for these on 16 cores
+_PANEL = 2**24  # elements that are widened at a time
+_SAMPLES = 8
+
+
+def _wrapping_product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Modulo 2^32, from 16-bit halves: their sums are exact in fp64, where BLAS is fast."""
+    a_low, b_low = (map_rows(lambda rows: rows.astype(np.int32) & 0xFFFF, matrix) for matrix in (a, b))
+    a_high, b_high = (map_rows(lambda rows: rows.astype(np.int32) >> 16, matrix) for matrix in (a, b))
+    crossed = (a_low @ b_high + a_high @ b_low).astype(np.int64)
+    return ((a_low @ b_low).astype(np.int64) + (crossed << 16)).astype(np.int32)
+
+
+def host_product(a: np.ndarray, b: np.ndarray, absolute: bool = False) -> np.ndarray:
+    (m, k), n, exact = a.shape, b.shape[1], a.dtype.kind in "iu"
+    widen = (lambda rows: np.abs(rows.astype(np.float64))) if absolute else np.asarray
+    depth = min(k, max(4096, _PANEL // max(m, n)), 2**20)  # at most 2^20 keeps the halves' sums exact
+    width = min(n, _PANEL // depth)
+    c = np.zeros((m, n), np.int32 if exact else np.float64)
+    for inner, cols, rows in product(pieces(k, depth), pieces(n, width), pieces(m, _PANEL // max(depth, width))):
+        left, right = a[rows, inner], b[inner, cols]
+        with np.errstate(all="ignore"):
+            c[rows, cols] += _wrapping_product(left, right) if exact else map_rows(widen, left) @ map_rows(widen, right)
+    return c
+
+
+def device_product(device: Device, dtype: DType, a: np.ndarray, b: np.ndarray, nt: bool, absolute: bool) -> np.ndarray:
+    """`b` is as it is stored. Sampled rows and columns, the edges among them, are confirmed by NumPy."""
+    (m, k), n = a.shape, b.shape[0 if nt else 1]
+    sums, int64 = DTYPES["int32" if dtype.is_integer else "fp64"], DTYPES["int64"]
+    arrays = (Array(dtype, a.shape, "a"), Array(dtype, b.shape, "b"), Array(sums, (m, n), "c"))
+    args = (*arrays, int64(m), int64(n), int64(k))
+    source, symbol = find_source("gemm/reference.cu:reference_gemm")
+    template = (dtype, DTYPES["uint32"] if dtype.is_integer else sums, nt, absolute)
+    arch = f"sm_{device.target.capability}" if device.target.is_gpu else "cpu"
+    unit = Unit(translation_unit(source, symbol, template, args, {}), arch)
+    launch = Launch(symbol, unit, (math.ceil(m / 64) * math.ceil(n / 64), 1, 1), (16, 16, 1), 0, args)
+    memory = {array.name: device.allocate(array.nbytes) for array in arrays}
+    device.write(memory["a"].address, a)
+    device.write(memory["b"].address, b)
+    kernel = device.load(launch, {name: block.address for name, block in memory.items()})
+    kernel.run()
+    device.synchronize()
+    c = np.empty((m, n), sums.numpy)
+    device.read(memory["c"].address, c)
+
+    rng = np.random.default_rng(0)
+    rows, cols = ([0, extent - 1, *rng.integers(extent, size=_SAMPLES - 2)] for extent in (m, n))
+    a_rows, b_cols = a[rows], b[cols].T if nt else b[:, cols]
+    wide = [np.nan_to_num(np.abs(part.astype(np.float64)), posinf=0).max() for part in (a_rows, b_cols)]
+    slack = 0 if dtype.is_integer else k * 2.0**-52 * k * wide[0] * wide[1]
+    across = host_product(b, a_rows.T, absolute).T if nt else host_product(a_rows, b, absolute)
+    for found, wanted in ((c[rows], across), (c[:, cols], host_product(a, b_cols, absolute))):
+        if not np.allclose(found, wanted, rtol=0 if dtype.is_integer else k * 2.0**-52, atol=slack, equal_nan=True):
+            raise ArithmeticError("the device's product disagrees with NumPy")
+    return c
+
+
+def _product(device: Device, dtype: DType, a: np.ndarray, b: np.ndarray, nt: bool, absolute: bool) -> np.ndarray:
+    (m, k), n = a.shape, b.shape[0 if nt else 1]
+    if device.target.is_gpu and m * n * k > _HOST_LIMIT and min(m, n) > 64:
+        with suppress(Skip, ArithmeticError):  # if it lacks memory or is not confirmed, NumPy does it all
+            return device_product(device, dtype, a, b, nt, absolute)
+    return host_product(a, b.T if nt else b, absolute)
+
+
+def expect(
+    problem: Problem, device: Device, tight: bool, layout: str, a: np.ndarray, b: np.ndarray, c: np.ndarray | None = None
+) -> dict[str, Expected]:
+    dtype, out, k = problem.dtype, problem.outputs["c"].dtype, a.shape[1]
+    values = _product(device, dtype, a, b, layout == "nt", absolute=False)
+    if c is not None:
+        with np.errstate(all="ignore"):
+            values += c.astype(values.dtype)
+    if out.is_integer:
+        return {"c": Expected(values.astype(out.numpy, copy=False), out)}
+
+    unit = DTYPES["fp64" if dtype.name == "fp64" else "fp32"].roundoff
+    rounding = 2 * out.roundoff
+    if tight:
+        # Rounding errors walk at random, but tensor cores truncate, which drifts; for fp8 they keep only 14 bits.
+        drift = k / 4 if dtype.precision < 24 else 0
+        summing = (8 * math.sqrt(k) + 8 + drift) * unit + (2**-9 if dtype.name == "fp8" else 0)
+        absolute = summing * math.sqrt(k) * rms(a) * rms(b)
+        if c is not None:
+            absolute += (summing + 2 * rounding) * rms(c)
+        return {"c": Expected(values, out, rounding + summing, rounding + summing, absolute)}
+    summing = (k + 2) * 2 * unit + (2**-6 if dtype.name == "fp8" else 0)
+    allowed = _product(device, dtype, a, b, layout == "nt", absolute=True)
+    allowed *= summing
+    allowed += k * DTYPES["fp64" if dtype.name == "fp64" else "fp32"].underflow
+    if c is not None:
+        allowed += (summing + rounding) * np.abs(c.astype(np.float64))
+    return {"c": Expected(values, out, rounding + summing, rounding, allowed)}

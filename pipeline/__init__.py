@@ -1,0 +1,1 @@
+"""Sweep, validate, time and track CUDA kernels."""

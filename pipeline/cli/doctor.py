@@ -1,0 +1,76 @@
+"""`doctor`: what this machine has, and the remedy for what it lacks."""
+
+import os
+from collections.abc import Callable
+from contextlib import closing
+from importlib.metadata import PackageNotFoundError, version
+
+from pipeline.devices import emulation, nvcc, nvml
+from pipeline.devices.discovery import driver_is_installed
+from pipeline.review.store import Store
+from pipeline.review.terminal import say
+from pipeline.spec.errors import UsageError
+from pipeline.sweep.supervisor import Supervisor
+
+
+def _driver() -> str:
+    if not driver_is_installed():
+        raise UsageError("no NVIDIA driver. Install one to use a GPU; until then, kernels are emulated on the CPU.")
+    return nvml.driver_version() or "installed"
+
+
+def _gpu() -> str:
+    with closing(Supervisor()) as supervisor:
+        if not (target := supervisor.open("auto")).is_gpu:
+            raise UsageError("none can be used without a driver. Install the driver first.")
+    return f"{target.name}, sm_{target.capability}, {target.sms} SMs"
+
+
+def _package(name: str) -> str:
+    try:
+        return version(name)
+    except PackageNotFoundError:
+        raise UsageError("not installed. On a machine with a GPU, run: pip install '.[cuda]'") from None
+
+
+def _nvml() -> str:
+    if not nvml.driver_version():
+        raise UsageError("libnvidia-ml does not answer, so traces stay empty. It comes with the NVIDIA driver.")
+    return f"answers (nvidia-ml-py {_package('nvidia-ml-py')})"
+
+
+def _tracking(store: Store) -> str:
+    if store.database and not store.database.exists():
+        if not os.access(next(folder for folder in store.database.parents if folder.exists()), os.W_OK):
+            raise UsageError(f"{store} cannot be created. Work in a writable folder, or set tracking.uri.")
+        return f"{store} (the first sweep creates it)"
+    try:
+        store.connect().search_experiments(max_results=1)
+    except Exception as error:
+        detail = " ".join(str(error).replace(store.uri, str(store)).split())[:160]
+        raise UsageError(f"{store} does not answer ({detail}). Start its server, or set tracking.uri.") from None
+    return str(store)
+
+
+def doctor(store: Store) -> int:
+    """Fails only if a sweep with the default device would."""
+    on_gpu = driver_is_installed()
+    checks: list[tuple[str, Callable[[], str], bool]] = [
+        ("driver", _driver, False),
+        ("GPU", _gpu, on_gpu),
+        ("nvcc", lambda: f"{nvcc.nvcc_version()} at {nvcc.find_nvcc()}", on_gpu),
+        ("PyCUDA", lambda: _package("pycuda"), on_gpu),
+        ("nvmath-python", lambda: _package("nvmath-python"), False),
+        ("NVML", _nvml, False),
+        ("C++ compiler", emulation.compiler_version, not on_gpu),
+        ("tracking store", lambda: _tracking(store), True),
+    ]
+    healthy = True
+    for name, check, needed in checks:
+        try:
+            say(f"found    {name:<15} {check()}")
+        except UsageError as remedy:
+            say(f"missing  {name:<15} {remedy}", "red" if needed else "yellow")
+            healthy &= not needed
+    say(f"\nSweeps will run on the {'GPU' if on_gpu else 'CPU device'}." if healthy else "\nMend what is missing first.")
+    return int(not healthy)

@@ -1,0 +1,61 @@
+"""A case is one set of inputs with the outputs expected of it. Trials of one problem share their cases."""
+
+from collections import OrderedDict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from pipeline.data.expected import Expected
+from pipeline.data.functions import call_by_name
+from pipeline.data.generators import generate, is_signed_random
+from pipeline.data.reference import expect_from_reference
+from pipeline.spec.plan import Distribution, Problem, Source, Stored, identity
+
+MAX_CACHE_BYTES = 8 * 2**30
+
+
+@dataclass
+class Case:
+    inputs: dict[str, np.ndarray]
+    expected: dict[str, Expected]
+
+    @property
+    def nbytes(self) -> int:
+        return sum(part.nbytes for part in self.inputs.values()) + sum(part.nbytes for part in self.expected.values())
+
+
+def is_random(source: Source) -> bool:
+    return isinstance(source, Distribution) and source.name != "constant"
+
+
+class Cases:
+    def __init__(self, device: object, limit: int | None = None) -> None:
+        self.stored = Path()  # the folder that holds the values of input files
+        self._device = device
+        self._limit = min(MAX_CACHE_BYTES, psutil.virtual_memory().total // 4) if limit is None else limit
+        self._cache: OrderedDict[str, Case] = OrderedDict()
+
+    def get(self, problem: Problem, sources: Mapping[str, Source], draw: int = 0) -> Case:
+        key = identity(problem, sources, draw)
+        case = self._cache.pop(key, None) or self._make(problem, sources, draw)
+        self._cache[key] = case
+        while sum(kept.nbytes for kept in self._cache.values()) > self._limit:
+            self._cache.popitem(last=False)
+        return case
+
+    def _make(self, problem: Problem, sources: Mapping[str, Source], draw: int) -> Case:
+        inputs = {}
+        for name, array in problem.inputs.items():
+            if isinstance(source := sources[name], Stored):
+                stored = np.load(self.stored / f"{source.digest}.npy")
+                inputs[name] = stored.view(array.dtype.numpy).reshape(array.shape)
+            else:
+                inputs[name] = generate(source, array, problem.seed, draw, problem.arguments)
+        if not problem.has_own_bounds:
+            return Case(inputs, expect_from_reference(problem, inputs, all(map(is_random, sources.values()))))
+        tight = sources in problem.probes.values() or all(map(is_signed_random, sources.values()))
+        offered = {"problem": problem, "tight": tight, "device": self._device}
+        return Case(inputs, call_by_name(problem.reference, problem.arguments | inputs | offered))

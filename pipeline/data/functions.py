@@ -1,0 +1,35 @@
+"""Loads users' Python functions, and passes each the arguments that it names."""
+
+import importlib.util
+import inspect
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from pipeline.spec.errors import UsageError
+from pipeline.spec.files import Function
+
+
+def load(function: Function) -> Callable[..., Any]:
+    name = f"pipeline_code_{function.path.stem}_{function.digest}"
+    if name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(name, function.path)
+        if spec is None or spec.loader is None:
+            raise UsageError(f"{function.path} is not a Python file. Its name must end in .py.")
+        if str(function.path.parent) not in sys.path:
+            sys.path.append(str(function.path.parent))  # for its neighbours; last, so that it shadows nothing
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[name])
+    return getattr(sys.modules[name], function.symbol)
+
+
+def call_by_name(function: Function, available: Mapping[str, Any]) -> Any:
+    chosen: dict[str, Any] = {}
+    for name, parameter in inspect.signature(load(function)).parameters.items():
+        if parameter.kind is parameter.VAR_KEYWORD:
+            chosen.update(available)
+        elif name in available:
+            chosen[name] = available[name]
+        elif parameter.default is parameter.empty and parameter.kind is not parameter.VAR_POSITIONAL:
+            raise UsageError(f"{function.symbol}() asks for {name!r}. Name its parameters from: {', '.join(available)}")
+    return load(function)(**chosen)

@@ -1,0 +1,1 @@
+"""CUDA through PyCUDA, its emulation on the CPU, their compilers, and NVML."""

@@ -1,0 +1,83 @@
+"""The CPU device: real kernels on emulated threads, and the home of host baselines."""
+
+import _ctypes
+import ctypes
+import platform
+import time
+import weakref
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from pipeline.data.chunks import as_bytes
+from pipeline.devices import emulation
+from pipeline.devices.device import Loaded, Memory, Run, argument_bytes, pack
+from pipeline.spec.dtypes import Array
+from pipeline.spec.errors import Skip
+from pipeline.spec.plan import Launch, Target, TensorMap
+
+
+def cpu_name() -> str:
+    info = Path("/proc/cpuinfo")
+    models = [line for line in info.read_text().splitlines() if line.startswith("model name")] if info.exists() else []
+    return " ".join(models[0].partition(":")[2].split()) if models else platform.machine()
+
+
+def _bytes_at(address: int, nbytes: int) -> np.ndarray:
+    return np.frombuffer((ctypes.c_char * nbytes).from_address(address), np.uint8)
+
+
+class CpuDevice:
+    stream = 0
+    hides_launch_cost = True
+
+    def __init__(self) -> None:
+        self.target = Target(cpu_name())
+
+    def free_bytes(self) -> int:
+        return psutil.virtual_memory().available
+
+    def allocate(self, nbytes: int) -> Memory:
+        block = np.empty(nbytes + 256, np.uint8)
+        return Memory(block.ctypes.data + -block.ctypes.data % 256, block)
+
+    def write(self, address: int, values: np.ndarray) -> None:
+        _bytes_at(address, values.nbytes)[:] = as_bytes(values)
+
+    def read(self, address: int, into: np.ndarray) -> None:
+        as_bytes(into)[:] = _bytes_at(address, into.nbytes)
+
+    def fill(self, address: int, nbytes: int, pattern: int) -> None:
+        _bytes_at(address, nbytes // 2 * 2).view(np.uint16)[:] = pattern
+
+    def view(self, address: int, array: Array) -> np.ndarray:
+        return _bytes_at(address, array.nbytes).view(array.dtype.numpy).reshape(array.shape)
+
+    def load(self, launch: Launch, addresses: Mapping[str, int]) -> Loaded:
+        words = []
+        for argument in launch.args:
+            if isinstance(argument, TensorMap):
+                raise Skip("uses TMA, which the CPU device does not emulate")
+            words.append(argument_bytes(argument, addresses))
+        library = ctypes.CDLL(str(emulation.build(launch.unit) / "kernel.so"))
+        call = ((ctypes.c_uint * 6)(*launch.grid, *launch.block), ctypes.c_size_t(launch.shared), pack(words))
+
+        def run() -> None:
+            library.emulated_launch(*call)
+
+        weakref.finalize(run, _ctypes.dlclose, library._handle)  # the next trial starts with fresh __device__ variables
+        return Loaded(run)
+
+    def synchronize(self) -> None:
+        """Runs end before they return."""
+
+    def time(self, runs: Sequence[Run], cold: bool) -> list[float]:
+        """Host time. The host's caches are left as they are."""
+        times = []
+        for run in runs:
+            start = time.perf_counter()
+            run()
+            times.append((time.perf_counter() - start) * 1e3)
+        return times

@@ -1,0 +1,186 @@
+"""The GPU, through PyCUDA. What PyCUDA lacks comes from cuda-bindings, which shares its primary context."""
+
+import ctypes
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from cuda.bindings import driver as bindings
+from pycuda import driver
+from pycuda.compiler import SourceModule
+
+from pipeline.data.chunks import as_bytes
+from pipeline.devices import nvcc
+from pipeline.devices.device import Fault, Loaded, Memory, Run, argument_bytes, pack
+from pipeline.devices.stopwatch import Stopwatch, stopwatch_unit
+from pipeline.spec.dtypes import Array
+from pipeline.spec.errors import Skip
+from pipeline.spec.plan import Launch, Target, TensorMap, Unit
+
+_TENSOR_TYPES = {"fp64": "FLOAT64", "fp32": "FLOAT32", "tf32": "FLOAT32", "fp16": "FLOAT16", "bf16": "BFLOAT16"}
+_TENSOR_TYPES |= {"fp8": "UINT8", "int8": "UINT8"}
+
+
+@dataclass(frozen=True)
+class DeviceArray:
+    """CuPy, PyTorch, Numba and PyCUDA all take this without a copy."""
+
+    address: int
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        # The interface has no names for bf16 and fp8, which travel as unsigned integers of their width.
+        typestr = self.dtype.str if self.dtype.isbuiltin == 1 else f"<u{self.dtype.itemsize}"
+        return {"version": 3, "data": (self.address, False), "shape": self.shape, "typestr": typestr}
+
+
+def _checked(answer: tuple[Any, ...]) -> Any:
+    if answer[0] != bindings.CUresult.CUDA_SUCCESS:
+        raise RuntimeError(f"the CUDA driver answered {answer[0].name}")
+    return answer[1] if len(answer) > 1 else None
+
+
+@contextmanager
+def _kernel_faults() -> Iterator[None]:
+    try:
+        yield
+    except driver.Error as error:
+        raise Fault(str(error).rpartition("failed: ")[2]) from None
+
+
+def _encode(tensor_map: TensorMap, address: int) -> bytes:
+    """The driver counts dimensions from the innermost."""
+    array, swizzle = tensor_map.array, f"{tensor_map.swizzle}B" if tensor_map.swizzle else "NONE"
+    extents = array.shape[::-1]
+    strides = [array.dtype.size * math.prod(extents[:rank]) for rank in range(1, len(extents))]
+    element = _TENSOR_TYPES.get(array.dtype.name, array.dtype.name.upper())
+    encoded = _checked(
+        bindings.cuTensorMapEncodeTiled(
+            bindings.CUtensorMapDataType[f"CU_TENSOR_MAP_DATA_TYPE_{element}"],
+            len(extents),
+            address,
+            [bindings.cuuint64_t(extent) for extent in extents],
+            [bindings.cuuint64_t(stride) for stride in strides or [0]],
+            [bindings.cuuint32_t(extent) for extent in tensor_map.box[::-1]],
+            [bindings.cuuint32_t(1) for _ in extents],
+            bindings.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
+            bindings.CUtensorMapSwizzle[f"CU_TENSOR_MAP_SWIZZLE_{swizzle}"],
+            bindings.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+            bindings.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+        )
+    )
+    return ctypes.string_at(encoded.getPtr(), 128)
+
+
+class CudaDevice:
+    def __init__(self) -> None:
+        driver.init()
+        self._gpu = gpu = driver.Device(0)
+        self._context = gpu.retain_primary_context()
+        self._context.push()
+        self._stream = driver.Stream()
+        self.stream: int = self._stream.handle
+        major, minor = gpu.compute_capability()
+        self.target = Target(
+            name=gpu.name(),
+            capability=10 * major + minor,
+            sms=gpu.multiprocessor_count,
+            max_shared=gpu.max_shared_memory_per_block_optin,
+            clock_mhz=self._attribute("CLOCK_RATE") / 1e3,
+            peak_gbps=2 * self._attribute("MEMORY_CLOCK_RATE") * self._attribute("GLOBAL_MEMORY_BUS_WIDTH") / 8e6,
+            pci_bus_id=gpu.pci_bus_id(),
+        )
+        self.hides_launch_cost = True
+
+    def _attribute(self, name: str) -> int:
+        return int(self._gpu.get_attribute(getattr(driver.device_attribute, name)))
+
+    @cached_property
+    def _stopwatch(self) -> Stopwatch:
+        module, _ = self._module(stopwatch_unit(f"sm_{self.target.capability}"))
+        return Stopwatch(module, self._stream, self._gpu.l2_cache_size, self.target.sms)
+
+    def free_bytes(self) -> int:
+        return int(driver.mem_get_info()[0]) - 4 * self._attribute("L2_CACHE_SIZE")  # the stopwatch needs the rest
+
+    def allocate(self, nbytes: int) -> Memory:
+        try:
+            allocation = driver.mem_alloc(nbytes)
+        except driver.MemoryError:
+            raise Skip(f"needs {nbytes:,} more bytes of GPU memory, and {self.free_bytes():,} are free") from None
+        return Memory(int(allocation), allocation)
+
+    def write(self, address: int, values: np.ndarray) -> None:
+        driver.memcpy_htod(address, as_bytes(values))
+
+    def read(self, address: int, into: np.ndarray) -> None:
+        driver.memcpy_dtoh(as_bytes(into), address)
+
+    def fill(self, address: int, nbytes: int, pattern: int) -> None:
+        driver.memset_d16(address, pattern, nbytes // 2)
+
+    def view(self, address: int, array: Array) -> DeviceArray:
+        return DeviceArray(address, array.shape, array.dtype.numpy)
+
+    def _module(self, unit: Unit) -> tuple[Any, nvcc.Cubin]:
+        folder = nvcc.build(unit)
+        return SourceModule(**nvcc.source_module_arguments(unit, folder)), nvcc.read_cubin(folder)
+
+    def load(self, launch: Launch, addresses: Mapping[str, int]) -> Loaded:
+        module, cubin = self._module(launch.unit)
+        entry, threads = cubin.entry, math.prod(launch.block)
+        resources = cubin.resources(entry)
+        function = module.get_function(entry)
+        resources["shared_bytes"] = shared = function.shared_size_bytes + launch.shared
+        if shared > self.target.max_shared:
+            raise Skip(f"needs {shared} bytes of shared memory, and the limit is {self.target.max_shared}")
+        if threads > function.max_threads_per_block:
+            raise Skip(
+                f"a block of {threads} threads exceeds the {function.max_threads_per_block} "
+                f"that its launch bounds and {function.num_regs} registers allow"
+            )
+        function.set_attribute(driver.function_attribute.MAX_DYNAMIC_SHARED_SIZE_BYTES, launch.shared)
+        if self.target.capability >= 90:
+            larger_clusters = bindings.CUfunction_attribute.CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED
+            function.set_attribute(driver.function_attribute(larger_clusters.value), 1)
+        blocks, offsets = self._inspect(cubin.image, entry, launch)
+        resources["occupancy"] = blocks * -(-threads // 32) * 32 / self._attribute("MAX_THREADS_PER_MULTIPROCESSOR")
+        words = [
+            _encode(arg, addresses[arg.array.name]) if isinstance(arg, TensorMap) else argument_bytes(arg, addresses)
+            for arg in launch.args
+        ]
+        call = (launch.grid, launch.block, pack(words, offsets), launch.shared, self._stream)
+        return Loaded(lambda: function._launch_kernel(*call), resources)
+
+    def _inspect(self, image: bytes, entry: str, launch: Launch) -> tuple[int, list[int]]:
+        """Resident blocks per SM, and the parameters' offsets where a tensor map makes them irregular.
+
+        PyCUDA hides its function handles, so these questions go to a second copy of the module.
+        """
+        module = _checked(bindings.cuModuleLoadData(image))
+        function = _checked(bindings.cuModuleGetFunction(module, entry.encode()))
+        dynamic_limit = bindings.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+        _checked(bindings.cuFuncSetAttribute(function, dynamic_limit, launch.shared))
+        threads = math.prod(launch.block)
+        blocks = _checked(bindings.cuOccupancyMaxActiveBlocksPerMultiprocessor(function, threads, launch.shared))
+        offsets = []
+        if any(isinstance(argument, TensorMap) for argument in launch.args):
+            offsets = [_checked(bindings.cuFuncGetParamInfo(function, index)) for index in range(len(launch.args))]
+        _checked(bindings.cuModuleUnload(module))
+        return blocks, offsets
+
+    def synchronize(self) -> None:
+        with _kernel_faults():
+            self._context.synchronize()
+
+    def time(self, runs: Sequence[Run], cold: bool) -> list[float]:
+        with _kernel_faults():
+            times = self._stopwatch.time(runs, cold)
+        self.hides_launch_cost = self._stopwatch.held
+        return times

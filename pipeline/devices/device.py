@@ -1,0 +1,72 @@
+"""The seam between a trial and the hardware."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from pipeline.spec.dtypes import Array, Scalar
+from pipeline.spec.plan import Launch, Target
+
+Run = Callable[[], object]
+
+
+class Fault(Exception):
+    """A kernel did something illegal, and the device cannot be used again in this process."""
+
+
+@dataclass
+class Memory:
+    """Lives as long as this object does."""
+
+    address: int
+    owner: object
+
+
+@dataclass
+class Loaded:
+    run: Run
+    resources: dict[str, float] = field(default_factory=dict)
+
+
+class Device(Protocol):
+    target: Target
+    stream: int
+    hides_launch_cost: bool  # in the last call of `time`
+
+    def free_bytes(self) -> int: ...
+
+    def allocate(self, nbytes: int) -> Memory: ...
+
+    def write(self, address: int, values: np.ndarray) -> None: ...
+
+    def read(self, address: int, into: np.ndarray) -> None: ...
+
+    def fill(self, address: int, nbytes: int, pattern: int) -> None:
+        """Repeats a 16-bit pattern."""
+
+    def view(self, address: int, array: Array) -> Any:
+        """The array as a `call` step receives it."""
+
+    def load(self, launch: Launch, addresses: Mapping[str, int]) -> Loaded: ...
+
+    def synchronize(self) -> None: ...
+
+    def time(self, runs: Sequence[Run], cold: bool) -> list[float]:
+        """The milliseconds that each run takes, one after the other."""
+
+
+def argument_bytes(argument: Array | Scalar | None, addresses: Mapping[str, int]) -> bytes:
+    if isinstance(argument, Scalar):
+        return np.array(argument.value, argument.dtype.numpy).tobytes()
+    return np.uint64(addresses[argument.name] if argument else 0).tobytes()
+
+
+def pack(arguments: Iterable[bytes], offsets: Sequence[int] = ()) -> bytes:
+    """Lays arguments out at the given offsets, or else each aligned to its own size."""
+    packed = b""
+    for index, argument in enumerate(arguments):
+        offset = offsets[index] if offsets else len(packed) + -len(packed) % len(argument)
+        packed = packed.ljust(offset, b"\0") + argument
+    return packed

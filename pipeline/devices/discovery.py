@@ -1,0 +1,46 @@
+"""Chooses a device and its compiler."""
+
+import ctypes
+import shutil
+from pathlib import Path
+
+from pipeline.devices import emulation, nvcc
+from pipeline.devices.cpu import CpuDevice
+from pipeline.devices.device import Device
+from pipeline.spec.errors import UsageError
+from pipeline.spec.plan import Unit
+
+
+def driver_is_installed() -> bool:
+    """True for a broken driver too: a nightly run must fail, not quietly move to the CPU."""
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return Path("/proc/driver/nvidia").exists() or shutil.which("nvidia-smi") is not None
+    return True
+
+
+def open_device(kind: str) -> Device:
+    if kind == "cpu" or (kind == "auto" and not driver_is_installed()):
+        return CpuDevice()
+    if not driver_is_installed():
+        raise UsageError("device=cuda, but no NVIDIA driver is installed. Install one, or emulate with device=cpu.")
+    try:
+        from pipeline.devices.cuda import CudaDevice
+
+        return CudaDevice()
+    except ModuleNotFoundError as error:
+        raise UsageError(
+            f"an NVIDIA driver is installed, but the module {error.name} is not. "
+            "Install the `cuda` extra (pip install '.[cuda]'), or emulate with device=cpu."
+        ) from None
+    except Exception as error:
+        raise UsageError(
+            f"the GPU cannot be used: {error}. Check nvidia-smi and CUDA_VISIBLE_DEVICES, or emulate with device=cpu."
+        ) from None
+
+
+def compile_unit(unit: Unit) -> str:
+    """Fills the cache that the worker loads from, and returns the compiler's log."""
+    folder = emulation.build(unit) if unit.arch == "cpu" else nvcc.build(unit)
+    return (folder / "compile.log").read_text(encoding="utf-8")

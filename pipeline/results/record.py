@@ -1,0 +1,105 @@
+"""`result.json` and `results.csv`."""
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from pipeline.results.storage import write_csv, write_text
+from pipeline.spec.errors import UsageError
+
+FORMAT = 1
+Status = Literal["ok", "skipped", "wrong", "compile_error", "crashed", "timeout", "error"]
+METRICS = (
+    *("time_ms", "time_low_ms", "time_high_ms", "mean_ms", "spread", "samples", "warmups"),
+    *("tflops", "gbps", "roofline", "error", "tolerance"),
+    *("vs_baseline", "vs_baseline_low", "vs_baseline_high", "baseline_ms"),
+    *("energy_j", "energy_integrated_j", "power_w", "gflop_per_j", "gb_per_j"),
+    *("registers", "spill_bytes", "shared_bytes", "occupancy"),
+)
+_LEADING = ("trial", "kernel", "op", "dtype", "size")
+_MIDDLE = ("device", "status", "reason")
+_TRAILING = ("flags", "bound", "baseline", "cache", "timing", "inputs", "seed", "emulated", "host")
+
+
+@dataclass
+class Outcome:
+    """What running a trial found."""
+
+    status: Status = "ok"
+    reason: str = ""
+    metrics: dict[str, float] = field(default_factory=dict)
+    figures: dict[str, Any] = field(default_factory=dict)
+    flags: list[str] = field(default_factory=list)
+    notes: dict[str, str] = field(default_factory=dict)
+    bound: str = ""
+
+    @property
+    def failed(self) -> bool:
+        return self.status not in ("ok", "skipped")
+
+
+@dataclass(kw_only=True)
+class Result(Outcome):
+    trial: str
+    kernel: str
+    op: str
+    dtype: str
+    size: str
+    sizes: dict[str, int]
+    options: dict[str, Any]
+    params: dict[str, Any]
+    inputs: str
+    seed: int
+    problem: str  # the same for trials of one problem on the same data
+    rate: str
+    baseline: str
+    cache: str
+    timing: str
+    device: str
+    emulated: bool
+    host: str
+    environment: dict[str, str]
+    started: float
+    finished: float
+
+    @property
+    def label(self) -> str:
+        return " ".join([self.kernel, self.dtype, self.size, *(f"{key}={value}" for key, value in self.params.items())])
+
+    def save(self, folder: Path) -> None:
+        content = {"format": FORMAT, **asdict(self)}
+        content["metrics"] = {name: value for name, value in self.metrics.items() if math.isfinite(value)}
+        write_text(folder / "result.json", json.dumps(content, indent=2) + "\n")
+
+    @classmethod
+    def load(cls, folder: Path) -> "Result":
+        return cls(**read_versioned(folder / "result.json"))
+
+
+def read_versioned(path: Path) -> dict[str, Any]:
+    content: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
+    if content.pop("format") > FORMAT:
+        raise UsageError(f"{path} was written by a later release. Upgrade to read it.")
+    return content
+
+
+def write_results(path: Path, results: Sequence[Result]) -> None:
+    fixed = {*_LEADING, *_MIDDLE, *METRICS, *_TRAILING}
+
+    def own_columns(prefix: str, values: dict[str, Any]) -> dict[str, Any]:
+        return {f"{prefix}_{name}" if name in fixed else name: value for name, value in values.items()}
+
+    params = [own_columns("param", result.options | result.params) for result in results]
+    param_names = list(dict.fromkeys(name for row in params for name in row))
+    fixed.update(param_names)
+    figures = [own_columns("figure", result.figures) for result in results]
+    figure_names = list(dict.fromkeys(name for row in figures for name in row))
+    header = [*_LEADING, *param_names, *_MIDDLE, *METRICS, *figure_names, *_TRAILING]
+    rows = (
+        {**vars(result), "flags": "; ".join(result.flags), **result.metrics, **own, **extra}
+        for result, own, extra in zip(results, params, figures, strict=True)
+    )
+    write_csv(path, header, ([row.get(name) for name in header] for row in rows))

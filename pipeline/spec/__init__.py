@@ -1,0 +1,1 @@
+"""From YAML to a concrete plan, with no side effects."""

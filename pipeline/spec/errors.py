@@ -1,0 +1,33 @@
+"""The ways in which a request ends without a time."""
+
+import re
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UsageError(Exception):
+    """Bad usage, configuration or input file. The message names the cause and the remedy."""
+
+
+class Skip(Exception):
+    """This combination cannot run here, through no fault of the kernel."""
+
+
+class CompileError(Exception):
+    """The compiler refused a kernel. The message is its whole log."""
+
+    @property
+    def summary(self) -> str:
+        lines = str(self).strip().splitlines() or ["the compiler failed, and said nothing"]
+        return next((line for line in lines if re.search(r"\b(error|fatal)\b|undefined ref", line)), lines[0]).strip()
+
+
+class Wrong(Exception):
+    """The kernel ran and failed a check."""
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> UsageError:
+    choices = sorted(set(known))
+    nearest = get_close_matches(str(name).lower(), choices, n=1, cutoff=0.5)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return UsageError(f"unknown {kind} {name!r}.{hint} Choose from: {', '.join(choices)}")

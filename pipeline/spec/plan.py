@@ -1,0 +1,159 @@
+"""A concrete plan: all that a worker needs to run one trial, with no expression left in it."""
+
+import json
+from dataclasses import dataclass, field, fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+from pipeline.spec.dtypes import Array, DType, Scalar
+from pipeline.spec.files import Function, digest_of
+from pipeline.spec.schema import Value
+from pipeline.spec.settings import Settings
+
+
+@dataclass(frozen=True)
+class Target:
+    """The device that plans are made for. The CPU device takes the limits of a recent GPU."""
+
+    name: str
+    capability: int = 0  # 90 for sm_90; 0 on the CPU
+    sms: int = 4
+    max_shared: int = 227 * 1024
+    clock_mhz: float = 0
+    peak_gbps: float = 0
+    pci_bus_id: str = ""
+
+    @property
+    def is_gpu(self) -> bool:
+        return self.capability > 0
+
+
+@dataclass(frozen=True)
+class Distribution:
+    name: str
+    args: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Stored:
+    """The values of an input file, which the sweep keeps as `inputs/<digest>.npy`."""
+
+    digest: str
+    label: str = field(compare=False)
+
+
+Source = Distribution | Function | Stored
+
+
+@dataclass(frozen=True)
+class Problem:
+    op: str
+    dtype: DType
+    sizes: dict[str, int]
+    options: dict[str, Value]  # the scalars too
+    inputs: dict[str, Array]
+    outputs: dict[str, Array]
+    sources: dict[str, Source]
+    probes: dict[str, dict[str, Source]]
+    seed: int
+    reference: Function
+    has_own_bounds: bool
+    reduction: int | None
+    flops: int | None
+    bytes: int
+    rate: str
+
+    @property
+    def size(self) -> str:
+        return "x".join(map(str, self.sizes.values()))
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """What references, generators and figures may ask for by name."""
+        return {**self.sizes, **self.options}
+
+
+@dataclass(frozen=True)
+class TensorMap:
+    array: Array
+    box: tuple[int, ...]
+    swizzle: int
+
+
+@dataclass(frozen=True)
+class FromWorker:
+    """An argument of a call that only the worker has."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One kernel's whole translation unit."""
+
+    source: str
+    arch: str  # "cpu" for emulation
+    flags: tuple[str, ...] = ()
+    include_dirs: tuple[Path, ...] = field(default=(), compare=False)
+
+
+Argument = Array | Scalar | TensorMap | None
+
+
+@dataclass(frozen=True)
+class Launch:
+    symbol: str
+    unit: Unit
+    grid: tuple[int, ...]
+    block: tuple[int, ...]
+    shared: int
+    args: tuple[Argument, ...]
+
+
+@dataclass(frozen=True)
+class Call:
+    function: Function
+    args: tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Plan:
+    kernel: str
+    problem: Problem
+    params: dict[str, Value]
+    on_host: bool = False
+    workspace: tuple[Array, ...] = ()
+    steps: tuple[Launch | Call, ...] = ()
+    skip: str = ""
+
+    @property
+    def arrays(self) -> dict[str, Array]:
+        return self.problem.inputs | self.problem.outputs | {array.name: array for array in self.workspace}
+
+    @property
+    def units(self) -> list[Unit]:
+        return list(dict.fromkeys(step.unit for step in self.steps if isinstance(step, Launch)))
+
+
+@dataclass(frozen=True)
+class Trial:
+    plan: Plan
+    settings: Settings
+    figures: Function | None = None
+    baseline: Plan | None = None
+    config: dict[str, Any] = field(default_factory=dict, compare=False)
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.plan == self.baseline
+
+
+def identity(*parts: object) -> str:
+    """A hash of contents. Fields marked `compare=False` hold paths and labels, and stay out of it."""
+
+    def contents(value: Any) -> Any:
+        if is_dataclass(value):
+            return [getattr(value, item.name) for item in fields(value) if item.compare]
+        return value.model_dump()
+
+    return digest_of(json.dumps(parts, default=contents))

@@ -1,0 +1,139 @@
+"""Turns a kernel's definition and a problem into a plan, or into the reason why it cannot run."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from pipeline.spec import schema
+from pipeline.spec.definition import TARGET_NAMES, WORKER_NAMES, Definition
+from pipeline.spec.dtypes import Array, Scalar
+from pipeline.spec.errors import Skip
+from pipeline.spec.expressions import Scope
+from pipeline.spec.files import find_function, find_source, folder_digest
+from pipeline.spec.plan import Call, FromWorker, Launch, Plan, Problem, Target, TensorMap, Unit
+from pipeline.spec.stub import translation_unit
+
+MAX_THREADS = 1024
+MAX_BLOCK = (1024, 1024, 64)
+MAX_GRID = (2**31 - 1, 65535, 65535)
+
+
+def declared_arrays(scope: Scope, declarations: Mapping[str, str]) -> dict[str, Array]:
+    """An array whose expression gives None does not exist in this trial."""
+    arrays = {}
+    for name, text in declarations.items():
+        if isinstance(array := scope.evaluate(text), Array):
+            arrays[name] = replace(array, name=name)
+        elif array is not None:
+            raise scope.mistake(text, "is not an array. Write it like T[m, n].")
+    return arrays
+
+
+def make_plan(definition: Definition, problem: Problem, params: Mapping[str, schema.Value], target: Target) -> Plan:
+    kernel = definition.kernel
+    values = {
+        "T": problem.dtype,
+        **{name: getattr(target, name) for name in TARGET_NAMES},
+        **{name: FromWorker(name) for name in WORKER_NAMES},
+        **dict.fromkeys(kernel.op.inputs | kernel.op.outputs),
+        **(problem.arguments | problem.inputs | problem.outputs),
+        **params,
+    }
+    defaults = {name: param.expression for name, param in kernel.params.items()}
+    scope = Scope(definition.path, values, kernel.op.let | kernel.let | defaults)
+    plan = Plan(definition.name, problem, dict(params), on_host=kernel.arch == "host")
+    try:
+        arch = _architecture(kernel.arch, target)
+        _check_support(definition, problem)
+        plan = replace(plan, params={name: scope[name] for name in kernel.params})
+        for condition in kernel.require:
+            if not scope.evaluate(condition):
+                raise Skip(f"requires {scope.explain(condition)}")
+        workspace = declared_arrays(scope, kernel.workspace)
+        scope.update(dict.fromkeys(kernel.workspace) | workspace)
+        scope.update({name: _tensor_map(scope, spec) for name, spec in kernel.tensor_maps.items()})
+        unwritten = {*workspace, *problem.outputs} - {*problem.inputs}
+        steps: list[Launch | Call] = []
+        for step in kernel.steps:
+            if not scope.evaluate(step.when):
+                continue
+            if step.call:
+                steps.append(Call(find_function(step.call, definition.path.parent), scope.items_of(step.args)))
+            else:
+                steps.append(_launch(scope, step, definition.path.parent, arch, unwritten))
+            arrays = [arg.array if isinstance(arg, TensorMap) else arg for arg in steps[-1].args]
+            unwritten -= {array.name for array in arrays if isinstance(array, Array)}
+        return replace(plan, workspace=tuple(workspace.values()), steps=tuple(steps))
+    except Skip as reason:
+        return replace(plan, skip=str(reason))
+
+
+def _architecture(needed: str | None, target: Target) -> str:
+    """`sm_80` means that or later; `sm_90a` means exactly that."""
+    own = f"sm_{target.capability}" if target.is_gpu else "cpu"
+    if needed is None:
+        return own
+    if needed == "host":
+        return "cpu"
+    if not target.is_gpu:
+        raise Skip(f"needs a GPU ({needed}): the CPU device runs neither PTX nor GPU libraries")
+    if needed.endswith("a"):
+        if needed != f"{own}a":
+            raise Skip(f"needs {needed}, and this GPU is {own}")
+        return needed
+    if target.capability < int(needed.removeprefix("sm_")):
+        raise Skip(f"needs {needed} or later, and this GPU is {own}")
+    return own
+
+
+def _check_support(definition: Definition, problem: Problem) -> None:
+    if problem.dtype not in definition.dtypes:
+        raise Skip(f"has no {problem.dtype}, only {', '.join(map(str, definition.dtypes))}")
+    for option, values in definition.op.options.items():
+        if problem.options[option] != values[0] and option not in definition.mentioned:
+            raise Skip(f"does not support {option}={problem.options[option]}")
+
+
+def _tensor_map(scope: Scope, spec: schema.TensorMap) -> TensorMap:
+    array = scope.evaluate(spec.of)
+    box, (swizzle,) = scope.integers(spec.box), scope.integers(spec.swizzle)
+    if not isinstance(array, Array) or not array.name or len(box) != len(array.shape):
+        raise scope.mistake(spec.of, f"must name an array with one extent for each number in the box {box}")
+    if swizzle not in (0, 32, 64, 128):
+        raise scope.mistake(spec.swizzle, "must be a swizzle of 0, 32, 64 or 128 bytes")
+    row, box_row = array.shape[-1] * array.dtype.size, box[-1] * array.dtype.size
+    if len(box) > 1 and row % 16:
+        raise Skip(f"TMA needs rows of a multiple of 16 bytes, and those of {array.name} have {row}")
+    if not all(1 <= extent <= 256 for extent in box) or box_row % 16 or (swizzle and box_row > swizzle):
+        raise Skip(f"TMA cannot move a box of {box} {array.dtype} with swizzle {swizzle}")
+    return TensorMap(array, box, swizzle)
+
+
+def _dimensions(scope: Scope, kind: str, text: str, limits: tuple[int, ...]) -> tuple[int, ...]:
+    extents = scope.integers(text)
+    if len(extents) > 3:
+        raise scope.mistake(text, f"gives a {kind} of {len(extents)} dimensions; the most is 3")
+    if not all(1 <= extent <= limit for extent, limit in zip(extents, limits, strict=False)):
+        raise Skip(f"a {kind} of {extents} is outside the limits, from 1 to {limits}")
+    return (*extents, 1, 1)[:3]
+
+
+def _launch(scope: Scope, step: schema.Step, folder: Path, arch: str, unwritten: set[str]) -> Launch:
+    if (threads := math.prod(scope.integers(step.block))) > MAX_THREADS:
+        raise Skip(f"a block of {threads} threads exceeds the limit of {MAX_THREADS}")
+    block, grid = _dimensions(scope, "block", step.block, MAX_BLOCK), _dimensions(scope, "grid", step.grid, MAX_GRID)
+    shared = scope.integers(step.shared)[0]
+    if not 0 <= shared <= scope["max_shared"]:
+        raise Skip(f"needs {shared} bytes of shared memory, and the limit is {scope['max_shared']}")
+    args = scope.items_of(step.args)
+    for position, argument in enumerate(args, 1):
+        if not isinstance(argument, Array | Scalar | TensorMap | None):
+            raise scope.mistake(step.args, f"gives argument {position} no type. Write it like int32(n) or fp32(alpha).")
+    source, symbol = find_source(str(step.launch), folder)
+    defines = {name: scope.evaluate(text) for name, text in step.defines.items()}
+    text = translation_unit(source, symbol, scope.items_of(step.template), args, defines, unwritten)
+    include_dirs = tuple(folder / flag[2:] for flag in step.flags if flag.startswith("-I"))
+    text += "".join(f"// headers {folder_digest(path)}\n" for path in include_dirs)
+    flags = tuple(flag for flag in step.flags if not flag.startswith("-I"))
+    return Launch(symbol, Unit(text, arch, flags, include_dirs), grid, block, shared, args)

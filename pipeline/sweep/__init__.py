@@ -1,0 +1,1 @@
+"""Runs trials in supervised processes and keeps the sweep's folder."""

@@ -1,0 +1,1 @@
+"""The worker: validate, warm up, time, validate again."""

@@ -1,0 +1,54 @@
+"""Says and draws where an output is wrong."""
+
+from pathlib import Path
+
+import numpy as np
+
+from pipeline.data.chunks import map_chunks
+from pipeline.results.storage import replacing
+from pipeline.trial.bench import is_poison
+
+_PICTURE_CELLS = 256
+
+
+def _as_matrix(mask: np.ndarray) -> np.ndarray:
+    return mask.reshape(-1, mask.shape[-1] if mask.ndim else 1)
+
+
+def _span(noun: str, hit: np.ndarray) -> str:
+    first, last = hit.argmax(), len(hit) - 1 - hit[::-1].argmax()
+    return f"{noun} {first}" if first == last else f"{noun}s {first} to {last}"
+
+
+def describe(name: str, wrong: np.ndarray, actual: np.ndarray, wanted: np.ndarray) -> str:
+    matrix, flat, flat_wrong = _as_matrix(wrong), actual.reshape(-1), wrong.reshape(-1)
+    count = np.count_nonzero(wrong)
+    unwritten = sum(map_chunks(lambda piece: int((is_poison(flat[piece]) & flat_wrong[piece]).sum()), flat.size))
+    if unwritten == wrong.size:
+        return f"{name} was never written: all {count:,} elements still hold the poison"
+    where = _span("element", matrix[0])
+    if wrong.ndim > 1:
+        where = f"{_span('row', matrix.any(axis=1))}, {_span('column', matrix.any(axis=0))}"
+    first = tuple(int(index) for index in np.unravel_index(wrong.argmax(), wrong.shape))
+    got, expected = (f"{v}" if v.dtype.kind in "iu" else f"{float(v):.9g}" for v in (actual[first], wanted[first]))
+    never = f" ({unwritten:,} never written)" if unwritten else ""
+    example = f"{name}{list(first)} is {got}, expected {expected}"
+    return f"{count:,} of {wrong.size:,} elements of {name} are wrong{never}, in {where}; {example}"
+
+
+def draw(path: Path, name: str, wrong: np.ndarray) -> None:
+    """A cell is marked if any element in it is wrong, so a single one stays visible at any size."""
+    from matplotlib.figure import Figure  # slow to import, and most trials never need it
+
+    cells = _as_matrix(wrong)
+    rows, columns = cells.shape
+    for axis in (1, 0):
+        starts = np.unique(np.linspace(0, cells.shape[axis], _PICTURE_CELLS, endpoint=False, dtype=np.int64))
+        cells = np.logical_or.reduceat(cells, starts, axis)
+    figure = Figure(figsize=(7, 6), layout="constrained")
+    axes = figure.subplots(subplot_kw={"xlabel": "column", "ylabel": "row"})
+    extent = (-0.5, columns - 0.5, rows - 0.5, -0.5)
+    axes.imshow(cells, cmap="Reds", vmin=0, vmax=1.3, extent=extent, aspect="auto", interpolation="nearest")
+    axes.set_title(f"{np.count_nonzero(wrong):,} wrong of {wrong.size:,} in {name}", parse_math=False)
+    with replacing(path) as temporary:
+        figure.savefig(temporary)

@@ -1,0 +1,38 @@
+"""The process that owns the device. It is told what to run, and replaced if anything goes wrong."""
+
+import gc
+import os
+import sys
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from pipeline.data.cases import Cases
+from pipeline.devices.discovery import open_device
+from pipeline.spec.errors import UsageError
+from pipeline.trial.procedure import run_trial
+
+
+def serve(sweep: Connection) -> None:
+    """Answers a device's kind with its target, then each trial with its phases and its outcome."""
+    try:
+        device = open_device(sweep.recv())
+    except UsageError as error:
+        sweep.send(error)
+        return
+    sweep.send(device.target)
+    cases = Cases(device)
+    while True:
+        trial, folder, cases.stored = sweep.recv()
+        _log_to(folder / "worker.log")
+        outcome = run_trial(trial, folder, device, cases, sweep.send)
+        sys.stdout.flush()
+        sweep.send(outcome)
+        if outcome.status != "ok":
+            gc.collect()  # a traceback's cycles would keep the trial's device memory
+
+
+def _log_to(path: Path) -> None:
+    """At the level of file descriptors, which also catches a kernel's printf and the last words of a crash."""
+    with path.open("wb") as log:
+        for descriptor in (1, 2):
+            os.dup2(log.fileno(), descriptor)
