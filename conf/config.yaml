@@ -11,6 +11,7 @@ inputs: {}           # inputs.NAME: uniform(0,100), normal(0,1), constant(1), FI
 seed: 0
 baseline: null       # a kernel to time side by side with each trial
 figures: null        # FILE.py:FUNCTION, for figures of an experiment's own
+grids: [{}]          # an experiment that is not one grid lists several, each like hydra.sweeper.params
 
 warmup: null         # exact counts of runs; unset, `timing` decides
 iterations: null

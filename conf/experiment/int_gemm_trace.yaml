@@ -1,6 +1,5 @@
 # @package _global_
 # Power, temperature and utilisation around one long integer product: see the trial's nvml.csv.
-kernel: naive_gemm
 tile: 32
 dtype: int32
 size: 16384
@@ -11,3 +10,7 @@ inputs:
 warmup: 0
 iterations: 1
 trace: {period_ms: 5, tail_s: 2}
+hydra:
+  sweeper:
+    params:
+      kernel: naive_gemm,limb_gemm

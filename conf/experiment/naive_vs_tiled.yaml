@@ -10,5 +10,5 @@ figures: gemm/workloads.py:last_five
 hydra:
   sweeper:
     params:
-      kernel: naive_gemm,tiled_gemm,numpy_gemm
+      kernel: naive_gemm,tiled_gemm,numpy_gemm,dmma_gemm
       tile: 16,32

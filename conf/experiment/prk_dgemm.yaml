@@ -1,6 +1,5 @@
 # @package _global_
 # The Parallel Research Kernels' DGEMM. `size` is the order; C accumulates over one untimed run and `iterations` more.
-kernel: tiled_gemm
 tile: 32
 dtype: fp64
 size: 4096
@@ -13,3 +12,7 @@ inputs:
 warmup: 1
 iterations: 10
 figures: gemm/workloads.py:prk_checksum
+hydra:
+  sweeper:
+    params:
+      kernel: tiled_gemm,dmma_gemm

@@ -1,6 +1,5 @@
 # @package _global_
 # The textbook shared-memory product, at any size.
-kernel: tiled_gemm
 tile: 16
 dtype: fp64
 size: 1024
@@ -8,3 +7,7 @@ cpu_size: 128
 inputs:
   a: uniform(0, 100)
   b: uniform(0, 100)
+hydra:
+  sweeper:
+    params:
+      kernel: tiled_gemm,dmma_gemm

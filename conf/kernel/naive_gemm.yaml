@@ -4,7 +4,7 @@ params:
   tile: {default: 16, values: [8, 16, 32]}
 steps:
   - launch: gemm/naive.cu:naive_gemm
-    template: T, layout == 'nt', accumulate
+    template: T, Out, layout == 'nt', accumulate
     grid: cdiv(m, tile) * cdiv(n, tile)     # one dimension, because the second ends at 65,535
     block: tile, tile
     args: a, b, c, int64(m), int64(n), int64(k)

@@ -6,6 +6,9 @@ options:
   accumulate: [false, true]
 let:
   Out: int32 if T == int8 else bf16 if T == fp8 else fp32 if T == tf32 else T
+  # The most elements, up to 16 bytes, that every row of an operand is aligned to.
+  a_vector: gcd(k, 16 // sizeof(T))
+  b_vector: gcd(n if layout == 'nn' else k, 16 // sizeof(T))
 inputs:
   a: T[m, k]
   b: T[k, n] if layout == 'nn' else T[n, k]

@@ -3,6 +3,7 @@
 import numpy as np
 
 
+@np.errstate(all="ignore")
 def numpy_gemm(a: np.ndarray, b: np.ndarray, c: np.ndarray, layout: str, accumulate: bool) -> None:
     if a.itemsize == 2:  # BLAS has no 16-bit types
         a, b = a.astype(np.float32), b.astype(np.float32)

@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from typing import Any, cast
 
@@ -22,7 +22,7 @@ from pipeline.spec.files import CONF, read_yaml
 from pipeline.sweep.expansion import Point
 
 Axes = dict[str, list[Any]]
-GENERAL_KEYS = {*read_yaml(CONF / "config.yaml"), "kernel", "timing", "experiment"} - {"defaults"}
+GENERAL_KEYS = {*read_yaml(CONF / "config.yaml"), "kernel", "timing", "experiment"} - {"defaults", "grids"}
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,8 @@ class Request:
             axes[key] = values
         return axes
 
-    def _compose(self, experiment: str | None) -> tuple[dict[str, Any], Axes]:
-        """The configuration before the command line, and the sweep that it declares."""
+    def _compose(self, experiment: str | None) -> tuple[dict[str, Any], list[Axes]]:
+        """The configuration before the command line, and the grids that it declares."""
         overrides = [f"hydra.searchpath=[{f'file://{folder}'!r}]" for folder in self.catalogue.folders[1:]]
         if experiment is not None:
             path = self.catalogue.find("experiment", experiment)
@@ -67,20 +67,23 @@ class Request:
         if isinstance(config["kernel"], dict):
             config["kernel_name"] = hydra["runtime"]["choices"]["kernel"]
         config["tracking"]["experiment"] = config["tracking"]["experiment"] or experiment or "kernels"
-        swept = (hydra["sweeper"]["params"] or {}).items()
-        words = [f"{key}={','.join(map(str, value)) if isinstance(value, list) else value}" for key, value in swept]
-        return config, self._axes(words)
+        grids = config.pop("grids")
+        if not (grids and isinstance(grids, list) and all(isinstance(grid, dict) for grid in grids)):
+            raise UsageError(f"experiment={experiment}: write `grids` as a list of {{key: values}}.")
+        common = hydra["sweeper"]["params"] or {}
+        return config, [self._axes([_as_word(*item) for item in (common | grid).items()]) for grid in grids]
 
     def _experiment(self, name: str | None, typed: Axes) -> list[Point]:
         base, declared = self._compose(name)
-        axes = declared | typed
-        if (count := math.prod(map(len, axes.values()))) > MAX_TRIALS:
+        grids = [grid | typed for grid in declared]
+        if (count := sum(math.prod(map(len, grid.values())) for grid in grids)) > MAX_TRIALS:
             raise UsageError(f"this sweep has at least {count:,} trials, and the limit is {MAX_TRIALS:,}. Split it.")
         if "size" in typed:
             base["cpu_size"] = None
-        points = [self._point(base, dict(zip(axes, values, strict=True))) for values in product(*axes.values())]
+        choices = (dict(zip(grid, values, strict=True)) for grid in grids for values in product(*grid.values()))
+        points = [self._point(base, choice) for choice in choices]
         # When the user picks other kernels, the experiment's parameters may well fit none of them.
-        _check_keys(points, [*typed] if "kernel" in typed else [*base, *axes])
+        _check_keys(points, [*typed] if "kernel" in typed else [*base, *chain(*grids)])
         return points
 
     def _point(self, base: Mapping[str, Any], choice: Mapping[str, Any]) -> Point:
@@ -109,6 +112,10 @@ class Request:
     def code_folders(self) -> list[Path]:
         own = [path for folder in self.catalogue.folders[1:] for path in (folder / "experiment", folder)]
         return [*own, Path.cwd()]
+
+
+def _as_word(key: str, values: object) -> str:
+    return f"{key}={','.join(map(str, values)) if isinstance(values, list) else 'null' if values is None else values}"
 
 
 def _with_value(tree: object, path: Sequence[str], value: object) -> Any:

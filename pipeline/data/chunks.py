@@ -1,4 +1,4 @@
-"""Elementwise work on all cores, in pieces that stay in cache and keep temporaries small."""
+"""Elementwise work on all cores, in pieces that keep temporaries small."""
 
 import math
 import os
@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-CHUNK = 2**17
+CHUNK = 2**19  # with smaller pieces, 16 threads mostly wait for the interpreter's lock
 CORES = os.cpu_count() or 1
 _POOL = ThreadPoolExecutor(min(CORES, 16))
 R = TypeVar("R")

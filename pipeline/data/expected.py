@@ -38,7 +38,7 @@ class Expected:
         if self.dtype.is_integer:
             return np.where(actual == wanted, np.float32(0), np.float32(np.inf))
         absolute = self.absolute.reshape(-1)[piece] if isinstance(self.absolute, np.ndarray) else self.absolute
-        actual = actual.astype(np.float64)
+        actual, wanted = actual.astype(np.float64), wanted.astype(np.float64, copy=False)
         allowed = self.relative * np.abs(wanted) + (absolute + self.dtype.underflow)
         usage = np.abs(actual - wanted) / allowed
         if not np.isfinite(usage.max()):
@@ -73,11 +73,12 @@ class Expected:
 
         def accepts_a_corruption(piece: slice) -> bool:
             # Elements are judged one by one, so corrupting them all tries every position at once.
-            corrupted = flat[piece] + 0.1 * np.maximum(np.abs(flat[piece]), typical)
-            return bool(((self._usage(corrupted, piece) <= 1) & np.isfinite(flat[piece])).any())
+            wanted = flat[piece].astype(np.float64, copy=False)
+            corrupted = wanted + 0.1 * np.maximum(np.abs(wanted), typical)
+            return bool(((self._usage(corrupted, piece) <= 1) & np.isfinite(wanted)).any())
 
         start = flat[:4096]
-        middle = start[0] if self.dtype.is_integer else start.min() / 2 + start.max() / 2
+        middle = start[0] if self.dtype.is_integer else float(start.min()) / 2 + float(start.max()) / 2
         typical = 0 if self.dtype.is_integer else rms(flat)
         accepted = {
             "zeros": accepts_everywhere(0),

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.data.chunks import map_chunks
-from pipeline.data.functions import call_by_name
+from pipeline.spec.functions import call_by_name
 from pipeline.spec.dtypes import Array, DType
 from pipeline.spec.errors import UsageError
 from pipeline.spec.files import Function

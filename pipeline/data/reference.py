@@ -7,7 +7,7 @@ import numpy as np
 
 from pipeline.data.chunks import rms
 from pipeline.data.expected import Expected
-from pipeline.data.functions import call_by_name
+from pipeline.spec.functions import call_by_name
 from pipeline.spec.dtypes import DTYPES
 from pipeline.spec.errors import UsageError
 from pipeline.spec.plan import Problem

@@ -1,6 +1,6 @@
 """The GPU, through PyCUDA. What PyCUDA lacks comes from cuda-bindings, which shares its primary context."""
 
-import ctypes
+import atexit
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,14 +15,12 @@ from pycuda.compiler import SourceModule
 
 from pipeline.data.chunks import as_bytes
 from pipeline.devices import nvcc
+from pipeline.devices.bindings import checked, encode_tensor_map
 from pipeline.devices.device import Fault, Loaded, Memory, Run, argument_bytes, pack
 from pipeline.devices.stopwatch import Stopwatch, stopwatch_unit
 from pipeline.spec.dtypes import Array
 from pipeline.spec.errors import Skip
 from pipeline.spec.plan import Launch, Target, TensorMap, Unit
-
-_TENSOR_TYPES = {"fp64": "FLOAT64", "fp32": "FLOAT32", "tf32": "FLOAT32", "fp16": "FLOAT16", "bf16": "BFLOAT16"}
-_TENSOR_TYPES |= {"fp8": "UINT8", "int8": "UINT8"}
 
 
 @dataclass(frozen=True)
@@ -35,15 +33,9 @@ class DeviceArray:
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
-        # The interface has no names for bf16 and fp8, which travel as unsigned integers of their width.
-        typestr = self.dtype.str if self.dtype.isbuiltin == 1 else f"<u{self.dtype.itemsize}"
+        # The interface has no names for bf16 and fp8, which travel as integers of their width.
+        typestr = self.dtype.str if self.dtype.isbuiltin == 1 else f"<i{self.dtype.itemsize}"
         return {"version": 3, "data": (self.address, False), "shape": self.shape, "typestr": typestr}
-
-
-def _checked(answer: tuple[Any, ...]) -> Any:
-    if answer[0] != bindings.CUresult.CUDA_SUCCESS:
-        raise RuntimeError(f"the CUDA driver answered {answer[0].name}")
-    return answer[1] if len(answer) > 1 else None
 
 
 @contextmanager
@@ -54,36 +46,13 @@ def _kernel_faults() -> Iterator[None]:
         raise Fault(str(error).rpartition("failed: ")[2]) from None
 
 
-def _encode(tensor_map: TensorMap, address: int) -> bytes:
-    """The driver counts dimensions from the innermost."""
-    array, swizzle = tensor_map.array, f"{tensor_map.swizzle}B" if tensor_map.swizzle else "NONE"
-    extents = array.shape[::-1]
-    strides = [array.dtype.size * math.prod(extents[:rank]) for rank in range(1, len(extents))]
-    element = _TENSOR_TYPES.get(array.dtype.name, array.dtype.name.upper())
-    encoded = _checked(
-        bindings.cuTensorMapEncodeTiled(
-            bindings.CUtensorMapDataType[f"CU_TENSOR_MAP_DATA_TYPE_{element}"],
-            len(extents),
-            address,
-            [bindings.cuuint64_t(extent) for extent in extents],
-            [bindings.cuuint64_t(stride) for stride in strides or [0]],
-            [bindings.cuuint32_t(extent) for extent in tensor_map.box[::-1]],
-            [bindings.cuuint32_t(1) for _ in extents],
-            bindings.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
-            bindings.CUtensorMapSwizzle[f"CU_TENSOR_MAP_SWIZZLE_{swizzle}"],
-            bindings.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-            bindings.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
-        )
-    )
-    return ctypes.string_at(encoded.getPtr(), 128)
-
-
 class CudaDevice:
     def __init__(self) -> None:
         driver.init()
         self._gpu = gpu = driver.Device(0)
         self._context = gpu.retain_primary_context()
         self._context.push()
+        atexit.register(self._context.pop)  # or PyCUDA aborts the process as it ends
         self._stream = driver.Stream()
         self.stream: int = self._stream.handle
         major, minor = gpu.compute_capability()
@@ -152,7 +121,7 @@ class CudaDevice:
         blocks, offsets = self._inspect(cubin.image, entry, launch)
         resources["occupancy"] = blocks * -(-threads // 32) * 32 / self._attribute("MAX_THREADS_PER_MULTIPROCESSOR")
         words = [
-            _encode(arg, addresses[arg.array.name]) if isinstance(arg, TensorMap) else argument_bytes(arg, addresses)
+            encode_tensor_map(arg, addresses[arg.array.name]) if isinstance(arg, TensorMap) else argument_bytes(arg, addresses)
             for arg in launch.args
         ]
         call = (launch.grid, launch.block, pack(words, offsets), launch.shared, self._stream)
@@ -163,16 +132,16 @@ class CudaDevice:
 
         PyCUDA hides its function handles, so these questions go to a second copy of the module.
         """
-        module = _checked(bindings.cuModuleLoadData(image))
-        function = _checked(bindings.cuModuleGetFunction(module, entry.encode()))
+        module = checked(bindings.cuModuleLoadData(image))
+        function = checked(bindings.cuModuleGetFunction(module, entry.encode()))
         dynamic_limit = bindings.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-        _checked(bindings.cuFuncSetAttribute(function, dynamic_limit, launch.shared))
+        checked(bindings.cuFuncSetAttribute(function, dynamic_limit, launch.shared))
         threads = math.prod(launch.block)
-        blocks = _checked(bindings.cuOccupancyMaxActiveBlocksPerMultiprocessor(function, threads, launch.shared))
+        blocks = checked(bindings.cuOccupancyMaxActiveBlocksPerMultiprocessor(function, threads, launch.shared))
         offsets = []
         if any(isinstance(argument, TensorMap) for argument in launch.args):
-            offsets = [_checked(bindings.cuFuncGetParamInfo(function, index)) for index in range(len(launch.args))]
-        _checked(bindings.cuModuleUnload(module))
+            offsets = [checked(bindings.cuFuncGetParamInfo(function, index)) for index in range(len(launch.args))]
+        checked(bindings.cuModuleUnload(module))
         return blocks, offsets
 
     def synchronize(self) -> None:

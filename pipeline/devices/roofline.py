@@ -1,6 +1,6 @@
 """The fastest that a GPU could do a problem."""
 
-from pipeline.spec.plan import Problem, Target
+from pipeline.spec.plan import Plan, Target
 
 # Dense operations per SM and clock, on the fastest unit that works in the type. From NVIDIA's architecture
 # white papers; where cards of one capability differ, the faster card's figure.
@@ -15,15 +15,16 @@ _PER_CLOCK = {
 }
 
 
-def peak_tflops(target: Target, dtype: str) -> float:
+def peak_tflops(target: Target, plan: Plan) -> float:
     """0 if unknown."""
-    per_clock = dict(zip(_TYPES, _PER_CLOCK.get(target.capability, ()), strict=False)).get(dtype, 0)
-    return per_clock * target.sms * target.clock_mhz / 1e6
+    unit, cost = plan.peak
+    per_clock = dict(zip(_TYPES, _PER_CLOCK.get(target.capability, ()), strict=False)).get(unit, 0)
+    return per_clock * target.sms * target.clock_mhz / 1e6 / cost
 
 
-def floors_ms(target: Target, problem: Problem) -> dict[str, float]:
+def floors_ms(target: Target, plan: Plan) -> dict[str, float]:
     """The least time that memory and arithmetic each need. Empty where one of them is unknown."""
-    peak = peak_tflops(target, problem.dtype.name)
+    problem, peak = plan.problem, peak_tflops(target, plan)
     if not target.peak_gbps or (problem.flops and not peak):
         return {}
     memory = problem.bytes / target.peak_gbps / 1e6

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from pycuda import driver
 
+from pipeline.devices.bindings import as_graph
 from pipeline.devices.device import Run
 from pipeline.spec.plan import Unit
 
@@ -35,22 +36,20 @@ class Stopwatch:
         self._evict()
         self._nothing()
         self.held = True
+        graphs = [as_graph(stream.handle, self._nothing, count) for count in (50, 150)]
+        for graph in graphs:
+            graph()
+        readings = self._read(graphs * 5, cold=False)
+        self._empty_kernel = max(1e-4, (statistics.median(readings[1::2]) - statistics.median(readings[::2])) / 100)
 
     def time(self, runs: Sequence[Run], cold: bool) -> list[float]:
-        """Each batch measures its own overhead, which follows the clock.
+        """Two events add some microseconds to whatever is between them, so each batch also times an empty kernel.
 
-        One empty kernel reads `events + kernel`, and nine read `events + 9 kernel`. Only the events' share is
-        subtracted, so a time is what the run adds to a busy stream.
+        A run's time is its excess over that, plus what an empty kernel costs inside a CUDA graph.
         """
-
-        def nine() -> None:
-            for _ in range(9):
-                self._nothing()
-
-        readings = self._read([*[self._nothing, nine] * 3, *runs], cold)
-        one, many = statistics.median(readings[0:6:2]), statistics.median(readings[1:6:2])
-        empty_kernel = (many - one) / 8
-        return [max(reading - one, 0) + empty_kernel for reading in readings[6:]]
+        readings = self._read([*[self._nothing] * 5, *runs], cold)
+        empty = statistics.median(readings[:5])
+        return [max(reading - empty, 0) + self._empty_kernel for reading in readings[5:]]
 
     def _read(self, runs: Sequence[Run], cold: bool) -> list[float]:
         self._events += [(driver.Event(), driver.Event()) for _ in range(len(runs) - len(self._events))]

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -44,6 +44,7 @@ class Outcome:
 @dataclass(kw_only=True)
 class Result(Outcome):
     trial: str
+    label: str
     kernel: str
     op: str
     dtype: str
@@ -65,10 +66,6 @@ class Result(Outcome):
     started: float
     finished: float
 
-    @property
-    def label(self) -> str:
-        return " ".join([self.kernel, self.dtype, self.size, *(f"{key}={value}" for key, value in self.params.items())])
-
     def save(self, folder: Path) -> None:
         content = {"format": FORMAT, **asdict(self)}
         content["metrics"] = {name: value for name, value in self.metrics.items() if math.isfinite(value)}
@@ -77,6 +74,11 @@ class Result(Outcome):
     @classmethod
     def load(cls, folder: Path) -> "Result":
         return cls(**read_versioned(folder / "result.json"))
+
+
+def pairs(values: Mapping[str, Any]) -> str:
+    """As they are typed on the command line."""
+    return " ".join(f"{key}={str(value).lower() if isinstance(value, bool) else value}" for key, value in values.items())
 
 
 def read_versioned(path: Path) -> dict[str, Any]:

@@ -2,21 +2,22 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 from rich.table import Table
 
 from pipeline.results.folder import SweepFolder
-from pipeline.results.record import Result
+from pipeline.results.record import Result, pairs
 from pipeline.review.ranking import Place, contests, rank
 
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 if not console.is_terminal:
     console.width = 1000  # a log has no edge to wrap at
+_TEXT_HEADERS = ("#", "kernel", "parameters", "status")
+_HEADERS = (*_TEXT_HEADERS, "time ms", "±", "TFLOP/s", "TOP/s", "GB/s", "roofline", "vs baseline", "joules", "error")
 _STYLES = {"ok": "", "skipped": "dim"}
 
 
@@ -32,15 +33,11 @@ def _digits(value: float) -> str:
     return f"{value:.0f}" if value >= 1000 else f"{value:#.4g}".rstrip(".")
 
 
-def _pairs(values: Mapping[str, Any]) -> str:
-    return " ".join(f"{key}={str(v).lower() if isinstance(v, bool) else v}" for key, v in values.items())
-
-
 @contextmanager
 def progress(total: int, done: int, folder: SweepFolder) -> Iterator[Callable[[Result], None]]:
     """A bar on a terminal, under the failures so far; a line for every trial in a log."""
     columns = (BarColumn(), MofNCompleteColumn(), "trials,", TimeRemainingColumn(), "left")
-    with Progress(*columns, console=console, transient=True, speed_estimate_period=600) as bar:
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal, speed_estimate_period=600) as bar:
         task = bar.add_task("", total=total, completed=done)
 
         def report(result: Result) -> None:
@@ -55,7 +52,7 @@ def progress(total: int, done: int, folder: SweepFolder) -> Iterator[Callable[[R
 
 def _cells(place: Place) -> dict[str, str]:
     result, metrics = place.result, place.result.metrics
-    cells = {"#": "", "kernel": result.kernel, "parameters": _pairs(result.params), "status": result.status}
+    cells = {"#": "", "kernel": result.kernel, "parameters": pairs(result.params), "status": result.status}
     if place.rank is None:
         return cells
     cells["#"] = f"{place.rank}{'=' if place.tied else ''}"
@@ -82,16 +79,16 @@ def _remarks(result: Result) -> list[str]:
 
 
 def print_contest(contest: Sequence[Result]) -> None:
-    first, places = contest[0], rank(contest)
+    first, places = contest[-1], rank(contest)  # not the baseline, which may be of another operation
     data = "" if set(re.findall(r"=(\S+)", first.inputs)) <= {"uniform"} else first.inputs
-    title = filter(None, (first.op, first.dtype, first.size, _pairs(first.options), data))
+    title = filter(None, (first.op, first.dtype, first.size, pairs(first.options), data))
     conditions = "emulated on the CPU" if first.emulated else f"{first.cache} cache"
     say(f"\n{' '.join(title)} ({conditions}, {first.timing} timing)", "bold")
     rows = [_cells(place) for place in places]
-    headers = list(dict.fromkeys(header for row in rows for header, cell in row.items() if cell))
+    headers = [header for header in _HEADERS if any(row.get(header) for row in rows)]
     table = Table(box=None, pad_edge=False)
     for header in headers:
-        is_text = header in ("#", "kernel", "parameters", "status")
+        is_text = header in _TEXT_HEADERS
         table.add_column(header, justify="left" if is_text else "right", overflow="fold", no_wrap=header != "parameters")
     for place, row in zip(places, rows, strict=True):
         style = _STYLES.get(place.result.status, "red")
@@ -99,7 +96,7 @@ def print_contest(contest: Sequence[Result]) -> None:
     console.print(table, soft_wrap=False)
     for place in places:
         if remarks := _remarks(place.result):
-            say(f"  {place.result.kernel} {_pairs(place.result.params)}".rstrip() + f": {'; '.join(remarks)}", "dim")
+            say(f"  {place.result.kernel} {pairs(place.result.params)}".rstrip() + f": {'; '.join(remarks)}", "dim")
 
 
 def print_results(results: Sequence[Result], planned: int) -> None:

@@ -48,6 +48,8 @@ def define(path: Path, content: Mapping[str, Any], find_op: Callable[[str], Path
         mentioned = _check_names(kernel)
         for step in kernel.steps:
             (find_source if step.launch else find_function)(str(step.launch or step.call), path.parent)
+        if kernel.defaults:
+            find_function(kernel.defaults, path.parent)
         find_function(str(kernel.op.reference or kernel.op.expect), op_path.parent)
         return Definition(path, op_path, kernel, tuple(map(parse_dtype, kernel.dtypes)), mentioned)
     except UsageError as error:

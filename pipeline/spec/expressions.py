@@ -1,6 +1,7 @@
 """The expressions of a kernel's YAML. The whitelist guards against mistakes, not against malice."""
 
 import ast
+import math
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
@@ -17,6 +18,7 @@ BUILT_IN: dict[str, Any] = {
     "min": min,
     "max": max,
     "abs": abs,
+    "gcd": math.gcd,
     "cdiv": lambda a, b: -(-a // b),
     "align": lambda a, b: -(-a // b) * b,
     "clamp": lambda a, low, high: max(low, min(a, high)),

@@ -124,6 +124,7 @@ class Plan:
     on_host: bool = False
     workspace: tuple[Array, ...] = ()
     steps: tuple[Launch | Call, ...] = ()
+    peak: tuple[str, float] = ("", 1)
     skip: str = ""
 
     @property
@@ -141,6 +142,7 @@ class Trial:
     settings: Settings
     figures: Function | None = None
     baseline: Plan | None = None
+    contest: str = ""  # the same for trials of one problem on the same data, and for their baseline
     config: dict[str, Any] = field(default_factory=dict, compare=False)
 
     @property

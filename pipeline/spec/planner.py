@@ -1,5 +1,6 @@
 """Turns a kernel's definition and a problem into a plan, or into the reason why it cannot run."""
 
+import inspect
 import math
 from collections.abc import Mapping
 from dataclasses import replace
@@ -7,10 +8,11 @@ from pathlib import Path
 
 from pipeline.spec import schema
 from pipeline.spec.definition import TARGET_NAMES, WORKER_NAMES, Definition
-from pipeline.spec.dtypes import Array, Scalar
-from pipeline.spec.errors import Skip
+from pipeline.spec.dtypes import Array, DType, Scalar
+from pipeline.spec.errors import Skip, UsageError
 from pipeline.spec.expressions import Scope
-from pipeline.spec.files import find_function, find_source, folder_digest
+from pipeline.spec.files import Function, find_function, find_source, folder_digest
+from pipeline.spec.functions import load
 from pipeline.spec.plan import Call, FromWorker, Launch, Plan, Problem, Target, TensorMap, Unit
 from pipeline.spec.stub import translation_unit
 
@@ -46,6 +48,8 @@ def make_plan(definition: Definition, problem: Problem, params: Mapping[str, sch
     try:
         arch = _architecture(kernel.arch, target)
         _check_support(definition, problem)
+        if kernel.defaults:
+            scope.update(_ruled_defaults(find_function(kernel.defaults, definition.path.parent), scope, params))
         plan = replace(plan, params={name: scope[name] for name in kernel.params})
         for condition in kernel.require:
             if not scope.evaluate(condition):
@@ -64,7 +68,7 @@ def make_plan(definition: Definition, problem: Problem, params: Mapping[str, sch
                 steps.append(_launch(scope, step, definition.path.parent, arch, unwritten))
             arrays = [arg.array if isinstance(arg, TensorMap) else arg for arg in steps[-1].args]
             unwritten -= {array.name for array in arrays if isinstance(array, Array)}
-        return replace(plan, workspace=tuple(workspace.values()), steps=tuple(steps))
+        return replace(plan, workspace=tuple(workspace.values()), steps=tuple(steps), peak=_peak(scope, kernel.peak))
     except Skip as reason:
         return replace(plan, skip=str(reason))
 
@@ -95,8 +99,28 @@ def _check_support(definition: Definition, problem: Problem) -> None:
             raise Skip(f"does not support {option}={problem.options[option]}")
 
 
-def _tensor_map(scope: Scope, spec: schema.TensorMap) -> TensorMap:
-    array = scope.evaluate(spec.of)
+def _ruled_defaults(rule: Function, scope: Scope, given: Mapping[str, schema.Value]) -> dict[str, schema.Value]:
+    """For defaults that an expression cannot give. The rule may ask for any name, and for the `given` parameters."""
+    try:
+        function = load(rule)
+        names = inspect.signature(function).parameters
+        return {**function(**{name: dict(given) if name == "given" else scope[name] for name in names}), **given}
+    except (Skip, UsageError):
+        raise
+    except Exception as error:
+        raise UsageError(f"{rule.path}: {rule.symbol}() failed with {error!r}. Mend the function.") from None
+
+
+def _peak(scope: Scope, text: str) -> tuple[str, float]:
+    match scope.items_of(text):
+        case DType(name), int(cost) | float(cost) if cost > 0:
+            return name, cost
+    raise scope.mistake(text, "must be a type and a number, like `fp16, 3`")
+
+
+def _tensor_map(scope: Scope, spec: schema.TensorMap) -> TensorMap | None:
+    if (array := scope.evaluate(spec.of)) is None:
+        return None
     box, (swizzle,) = scope.integers(spec.box), scope.integers(spec.swizzle)
     if not isinstance(array, Array) or not array.name or len(box) != len(array.shape):
         raise scope.mistake(spec.of, f"must name an array with one extent for each number in the box {box}")

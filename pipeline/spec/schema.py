@@ -61,7 +61,7 @@ class Op(Strict):
 
 
 class Param(Strict):
-    default: Value
+    default: Value | None = None  # unset, the kernel's `defaults` function gives it
     values: list[Value] = []
 
     @model_validator(mode="before")
@@ -108,16 +108,25 @@ class Kernel(Strict):
     op: Op
     dtypes: list[str] = Field(min_length=1)
     arch: str | None = Field(None, pattern=r"^(host|sm_\d{2,3}a?)$")
+    peak: Expression = "T, 1"  # the type whose arithmetic it uses, and how many operations of it make one
     params: dict[str, Param] = {}
+    defaults: str | None = None
     let: dict[str, Expression] = {}
     require: list[Expression] = []
     workspace: dict[str, Expression] = {}
     tensor_maps: dict[str, TensorMap] = {}
     steps: list[Step] = Field(min_length=1)
 
+    @model_validator(mode="after")
+    def _has_defaults(self) -> "Kernel":
+        for name, param in self.params.items():
+            if param.default is None and not (self.defaults and param.values):
+                raise ValueError(f"params.{name} needs a `default`; add one")
+        return self
+
     def expressions(self) -> Iterator[str]:
         yield from (param.expression for param in self.params.values())
-        yield from (*self.let.values(), *self.require, *self.workspace.values())
+        yield from (self.peak, *self.let.values(), *self.require, *self.workspace.values())
         for tensor_map in self.tensor_maps.values():
             yield from (tensor_map.of, tensor_map.box, tensor_map.swizzle)
         for step in self.steps:

@@ -43,4 +43,3 @@ if __name__ == "__main__":
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     with suppress(EOFError, ConnectionError):
         importlib.import_module(sys.argv[1]).serve(Connection(int(sys.argv[2])))
-    os._exit(0)  # PyCUDA aborts at a normal exit while a context is current

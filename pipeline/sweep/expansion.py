@@ -1,6 +1,6 @@
 """From the points of a sweep's grid to its distinct trials."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,38 +40,41 @@ def _params(definition: Definition, config: Mapping[str, Any]) -> dict[str, Valu
     return params
 
 
-def _trial(point: Point, definition: Definition, plan: Plan, baseline: Plan | None, problems: Problems) -> Trial:
-    config, problem = point.config, plan.problem
+def _trials(point: Point, problems: Problems, target: Target) -> Iterator[Trial]:
+    """The point's baseline, if it has one, and then its kernel."""
+    config, problem = point.config, problems.make(point.kernel, point.config)
     settings = validated(Settings, {key: config[key] for key in Settings.model_fields})
     figures = config["figures"] and find_function(str(config["figures"]), *problems.folders)
-    others = {*point.kernel.keys, "cpu_size"}
-    resolved = {key: value for key, value in config.items() if key not in others}
-    resolved |= {"kernel": definition.kernel.model_dump(exclude_unset=True), "dtype": problem.dtype.name}
-    resolved |= {"size": problem.size, **problem.options, **plan.params}
-    return Trial(plan, settings, figures, baseline, resolved)
+    contest = identity(problem.op, problem.dtype, problem.arguments, problem.sources, problem.seed)
+    plans = [(point.kernel, make_plan(point.kernel, problem, _params(point.kernel, config), target))]
+    if point.baseline:
+        plans.insert(0, (point.baseline, _baseline_plan(point, point.baseline, problem, problems, target)))
+    baseline = plans[0][1] if point.baseline else None
+    general = {key: value for key, value in config.items() if key not in (*point.kernel.keys, "cpu_size")}
+    for definition, plan in plans:
+        resolved = general | {"kernel": definition.kernel.model_dump(exclude_unset=True), "dtype": problem.dtype.name}
+        resolved |= {"size": problem.size, **problem.options, **plan.params}
+        yield Trial(plan, settings, figures if plan.problem.op == problem.op else None, baseline, contest, resolved)
+
+
+def _baseline_plan(point: Point, baseline: Definition, problem: Problem, problems: Problems, target: Target) -> Plan:
+    """A baseline keeps its default parameters. It may compute something else from the same arrays, as a copy does."""
+    ours, theirs = point.kernel.op, baseline.op
+    if (ours.inputs, ours.outputs, [*ours.sizes]) != (theirs.inputs, theirs.outputs, [*theirs.sizes]):
+        raise UsageError(
+            f"baseline={baseline.name} computes {theirs.name}, and {point.kernel.name} computes {ours.name}. "
+            "Choose a baseline with the same inputs and outputs."
+        )
+    if theirs != ours:
+        same = {"dtype": problem.dtype.name, **problem.sizes}
+        problem = problems.make(baseline, point.config | same)
+    return make_plan(baseline, problem, {}, target)
 
 
 def expand(points: Iterable[Point], problems: Problems, target: Target) -> list[Trial]:
-    """Trials of one problem come together, so that they share its references, and its baseline comes first."""
-    groups: dict[str, dict[str, Trial]] = {}
+    """Trials of one problem come together, so that they share its references."""
+    contests: dict[str, dict[str, Trial]] = {}
     for point in points:
-        problem = problems.make(point.kernel, point.config)
-        group = groups.setdefault(identity(problem), {})
-        plans = [(point.kernel, make_plan(point.kernel, problem, _params(point.kernel, point.config), target))]
-        baseline = point.baseline and _baseline_plan(point, point.baseline, problem, target)
-        if point.baseline and baseline:
-            plans.insert(0, (point.baseline, baseline))
-        for definition, plan in plans:
-            trial = _trial(point, definition, plan, baseline, problems)
-            group.setdefault(identity(trial), trial)
-    return [trial for group in groups.values() for trial in group.values()]
-
-
-def _baseline_plan(point: Point, baseline: Definition, problem: Problem, target: Target) -> Plan:
-    """A baseline keeps its default parameters, whatever is swept."""
-    if baseline.op != point.kernel.op:
-        raise UsageError(
-            f"baseline={baseline.name} computes {baseline.op.name}, and {point.kernel.name} computes "
-            f"{point.kernel.op.name}. Choose a baseline of the same operation."
-        )
-    return make_plan(baseline, problem, {}, target)
+        for trial in _trials(point, problems, target):
+            contests.setdefault(trial.contest, {}).setdefault(identity(trial), trial)
+    return [trial for contest in contests.values() for trial in contest.values()]

@@ -3,6 +3,7 @@
 import re
 import socket
 import time
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
@@ -15,7 +16,7 @@ from pipeline.data.chunks import CORES
 from pipeline.devices.cpu import cpu_name
 from pipeline.devices.discovery import compile_unit
 from pipeline.results.folder import SweepFolder
-from pipeline.results.record import Outcome, Result
+from pipeline.results.record import Outcome, Result, pairs
 from pipeline.results.storage import replacing, write_text
 from pipeline.spec.errors import CompileError, Skip
 from pipeline.spec.files import Function
@@ -30,6 +31,8 @@ class Runner:
         self.environment = describe_environment(supervisor.target)
         tools = toolchain(supervisor.target)
         self.trials = {_name(trial, tools): trial for trial in trials}
+        seen = Counter(key for key, _ in {item for trial in trials for item in _conditions(trial).items()})
+        self._varying = {key for key, count in seen.items() if count > 1}
         self.results: dict[str, Result] = {}
         self._logs: dict[Unit, Future[str]] = {}
         self._failed_baselines: set[str] = set()
@@ -95,12 +98,19 @@ class Runner:
         if plan.units:
             write_text(folder / "compile.log", "\n".join(self._logs[unit].result() for unit in plan.units))
 
+    def _label(self, trial: Trial) -> str:
+        """The kernel's parameters, and whatever else tells this sweep's trials apart."""
+        plan, conditions = trial.plan, _conditions(trial)
+        shown = plan.params | {key: value for key, value in conditions.items() if key in self._varying}
+        return f"{plan.kernel} {plan.problem.dtype} {plan.problem.size} {pairs(shown)}".strip()
+
     def _result(self, name: str, trial: Trial, outcome: Outcome, started: float) -> Result:
         plan, problem, target = trial.plan, trial.plan.problem, self._supervisor.target
         device = f"{target.name} (emulated)" if not target.is_gpu else target.name
         return Result(
             **vars(outcome),
             trial=name,
+            label=self._label(trial),
             kernel=plan.kernel,
             op=problem.op,
             dtype=problem.dtype.name,
@@ -110,7 +120,7 @@ class Runner:
             params=plan.params,
             inputs=" ".join(f"{key}={_describe(source)}" for key, source in problem.sources.items()),
             seed=problem.seed,
-            problem=identity(problem.op, problem.dtype, problem.arguments, problem.sources, problem.seed),
+            problem=trial.contest,
             rate=problem.rate,
             baseline=trial.baseline.kernel if trial.baseline else "",
             cache=trial.settings.cache,
@@ -128,6 +138,13 @@ def _name(trial: Trial, tools: Mapping[str, str]) -> str:
     problem = trial.plan.problem
     kernel = re.sub(r"\W", "_", trial.plan.kernel, flags=re.ASCII)[:60]
     return f"{kernel}-{problem.dtype}-{problem.size}-{identity(trial, tools)[:10]}"
+
+
+def _conditions(trial: Trial) -> dict[str, object]:
+    problem, settings = trial.plan.problem, trial.settings
+    general = {key: getattr(settings, key) for key in ("cache", "seed", "warmup", "iterations", "energy")}
+    inputs = {name: _describe(source) for name, source in problem.sources.items()}
+    return {**problem.options, **inputs, **general, "timing": settings.timing.name}
 
 
 def _describe(source: Source) -> str:

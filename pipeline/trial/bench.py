@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.data.chunks import as_bytes, map_chunks, pieces
-from pipeline.data.functions import load
+from pipeline.spec.functions import load
 from pipeline.devices.device import Device, Run
 from pipeline.spec.dtypes import Array, DType, Scalar
 from pipeline.spec.errors import Skip
@@ -67,7 +67,11 @@ class Bench:
                 self._steps.append(self._prepare_call(step))
 
     def _prepare_call(self, call: Call) -> Run:
-        code, args = load(call.function), [self._python_value(argument) for argument in call.args]
+        try:
+            code = load(call.function)
+        except ModuleNotFoundError as error:
+            raise Skip(f"needs the Python module {error.name}, which is not installed") from None
+        args = [self._python_value(argument) for argument in call.args]
         if not inspect.isclass(code):
             return partial(code, *args)
         prepared: Callable[[], object] = code(*args)

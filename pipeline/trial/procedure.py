@@ -12,7 +12,7 @@ import numpy as np
 import psutil
 
 from pipeline.data.cases import Case, Cases, is_random
-from pipeline.data.functions import call_by_name
+from pipeline.spec.functions import call_by_name
 from pipeline.devices.cpu import CpuDevice
 from pipeline.devices.device import Device, Fault
 from pipeline.devices.nvml import open_sensors
@@ -87,22 +87,20 @@ class _Procedure:
         host = CpuDevice() if self.device.target.is_gpu else self.device
         benches = [Bench(plan, host if plan.on_host else self.device) for plan in plans]
         _require_host_memory(problem)
-        case = self.cases.get(problem, problem.sources)
-        validators = [self._set_up(bench, case) for bench in benches]
-        bench, validator = benches[0], validators[0]
+        cases = [self.cases.get(plan.problem, plan.problem.sources) for plan in plans]
+        validators = list(map(self._set_up, benches, cases))
+        bench, case, validator = benches[0], cases[0], validators[0]
         try:
             outputs = self._validate_first(validator, case)
-            for baseline in validators[1:]:
-                try:
-                    baseline.check(case, f"the baseline {plans[1].kernel} is wrong")
-                except Wrong as reason:
-                    raise UsageError(reason) from None
-            for each in validators:
-                each.load(case)
+            if len(plans) > 1:  # its own trial has judged the baseline; this run only loads its code
+                validators[1].load(cases[1])
+                benches[1].run()
+            for each, data in zip(validators, cases, strict=True):
+                each.load(data)
             samples = self._time(benches)
             in_place = bool(problem.inputs.keys() & problem.outputs.keys())
             accumulated = validator.inspect(case, "after the timed runs", compare=not in_place)
-            summarise(self.outcome, samples, problem, bench.device.target, trial.settings)
+            summarise(self.outcome, samples, trial.plan, bench.device.target, trial.settings)
             if trial.figures:
                 self._add_figures(trial.figures, case, outputs, accumulated, samples[:, 0])
             del outputs, accumulated

@@ -4,15 +4,15 @@ import numpy as np
 
 from pipeline.devices.roofline import floors_ms, peak_tflops
 from pipeline.results.record import Outcome
-from pipeline.spec.plan import Problem, Target
+from pipeline.spec.plan import Plan, Target
 from pipeline.spec.settings import Settings
 from pipeline.trial.timing import estimate
 
 _NOISY_SPREAD = 0.1
 
 
-def summarise(outcome: Outcome, samples: np.ndarray, problem: Problem, target: Target, settings: Settings) -> None:
-    own = samples[:, 0]
+def summarise(outcome: Outcome, samples: np.ndarray, plan: Plan, target: Target, settings: Settings) -> None:
+    problem, own = plan.problem, samples[:, 0]
     time, quartiles = estimate(own), np.percentile(own, (25, 75))
     spread = float(quartiles[1] - quartiles[0]) / time.median
     metrics = outcome.metrics
@@ -27,10 +27,10 @@ def summarise(outcome: Outcome, samples: np.ndarray, problem: Problem, target: T
     if time.uncertainty > 2 * settings.timing.precision or spread > _NOISY_SPREAD:
         outcome.flags.append(f"noisy: median within {time.uncertainty:.1%}, spread {spread:.1%}")
 
-    if floors := floors_ms(target, problem):
+    if floors := floors_ms(target, plan):
         outcome.bound = max(floors, key=floors.__getitem__)
         metrics["roofline"] = floors[outcome.bound] / time.median
         if time.median < floors["compute"]:
-            outcome.flags.append(f"above the limit: arithmetic peaks at {peak_tflops(target, problem.dtype.name):.0f} TFLOP/s")
+            outcome.flags.append(f"above the limit: arithmetic peaks at {peak_tflops(target, plan):.0f} TFLOP/s")
     if settings.cache == "cold" and 0 < target.peak_gbps < metrics["gbps"]:
         outcome.flags.append(f"above the limit: memory peaks at {target.peak_gbps:.0f} GB/s")

@@ -1,5 +1,6 @@
 """The process that owns the device. It is told what to run, and replaced if anything goes wrong."""
 
+import ctypes
 import gc
 import os
 import sys
@@ -14,6 +15,7 @@ from pipeline.trial.procedure import run_trial
 
 def serve(sweep: Connection) -> None:
     """Answers a device's kind with its target, then each trial with its phases and its outcome."""
+    _keep_freed_memory()
     try:
         device = open_device(sweep.recv())
     except UsageError as error:
@@ -29,6 +31,14 @@ def serve(sweep: Connection) -> None:
         sweep.send(outcome)
         if outcome.status != "ok":
             gc.collect()  # a traceback's cycles would keep the trial's device memory
+
+
+def _keep_freed_memory() -> None:
+    """glibc would return each of NumPy's temporaries to the system, and fault its pages in again for the next."""
+    trim_threshold, mmap_threshold = -1, -3
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(trim_threshold, 2**28)
+        mallopt(mmap_threshold, 2**25)
 
 
 def _log_to(path: Path) -> None:

@@ -1,0 +1,28 @@
+# Hydra needs Python 3.11 to 3.13.
+SUITS := -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))'
+PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11; do $$p $(SUITS) 2>/dev/null && echo $$p && break; done)
+VENV ?= .venv
+CUDA_HOME ?= /usr/local/cuda
+CUDA := $(if $(or $(wildcard /proc/driver/nvidia),$(shell command -v nvidia-smi)),cuda)
+COMMA := ,
+
+.PHONY: sweep test lint
+
+sweep: $(VENV)/installed
+	$(VENV)/bin/python -m pipeline kernel=tiled_gemm -m tile=16,32
+
+test: $(VENV)/installed
+	$(VENV)/bin/python -m pytest -n auto --maxprocesses 8
+
+lint: $(VENV)/installed
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports --no-cache
+
+# PyCUDA's build finds the toolkit through the nvcc on PATH, so the real one must come before any wrapper.
+$(VENV)/installed: pyproject.toml
+	$(if $(PYTHON),,$(error Python 3.11, 3.12 or 3.13 is needed. Install one, or name it with PYTHON=))
+	$(PYTHON) -m venv $(VENV)
+	PATH="$(CUDA_HOME)/bin:$$PATH" $(VENV)/bin/python -m pip install --quiet --no-compile -e '.[dev$(if $(CUDA),$(COMMA)cuda)]'
+	touch $@

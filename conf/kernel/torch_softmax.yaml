@@ -1,0 +1,6 @@
+op: softmax
+dtypes: [fp32, fp16, bf16]
+arch: sm_50
+steps:
+  - call: softmax/pytorch.py:Softmax
+    args: stream, T, x, y

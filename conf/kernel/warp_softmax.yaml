@@ -1,0 +1,14 @@
+op: softmax
+dtypes: [fp32, fp16, bf16]
+params:
+  lanes: {default: "min(pow2(cdiv(packs, 4)), 32)", values: [1, 2, 4, 8, 16, 32]}     # for each row
+  block: {default: 128, values: [64, 128, 256]}
+require:
+  - lanes in (1, 2, 4, 8, 16, 32) and block % 32 == 0 and block <= 256
+  - packs <= 17 * lanes     # the row must fit in registers
+steps:
+  - launch: softmax/warp.cu:warp_softmax
+    template: T, lanes, cdiv(packs, lanes), aligned
+    grid: cdiv(rows * lanes, block)
+    block: block
+    args: x, y, int64(rows), int64(cols)

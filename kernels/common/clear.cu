@@ -1,0 +1,5 @@
+// Zeroes the counters that a later step adds to.
+__global__ void clear(uint32_t* words, int64_t count) {
+  const int64_t index = int64_t(blockIdx.x) * blockDim.x + threadIdx.x;
+  if (index < count) words[index] = 0;
+}

@@ -1,0 +1,54 @@
+"""Default tiles for the Hopper products: those with the least estimated time.
+
+Times are in clocks of one SM. The constants were fitted to timings of every tiling on an H100, over many shapes.
+"""
+
+import math
+from itertools import product
+from typing import NamedTuple
+
+
+class Tiling(NamedTuple):
+    tile_m: int
+    tile_n: int
+    split: int
+    cluster_m: int
+    cluster_n: int
+
+
+_CLUSTERS = [(1, 1, 1), (1, 2, 1), (1, 1, 2), (2, 1, 1), (4, 1, 1), (8, 1, 1)]
+_TILINGS = [Tiling(m, n, *cluster) for m, n, cluster in product((64, 128), (64, 128, 192, 256), _CLUSTERS)]
+
+
+def _overlapped(first: float, second: float) -> float:
+    """Two limits that act at once cost a little more than the larger."""
+    return float((first**4 + second**4) ** 0.25)
+
+
+def estimate(tiling: Tiling, m: int, n: int, depth: int, sms: int, on_lines: bool, work: float, promotes: bool) -> float:
+    tile_m, tile_n, split, cluster_m, cluster_n = tiling
+    cluster, area = split * cluster_m * cluster_n, tile_m * tile_n
+    groups = math.ceil(m / (tile_m * cluster_m)) * math.ceil(n / (tile_n * cluster_n))
+    # A cluster cannot span two groups of SMs, so large ones leave some SMs unused.
+    waves = math.ceil(groups / max(1, (sms if cluster <= 2 else sms * 7 // 8) // cluster))
+    blocks = math.ceil(groups / waves) * cluster
+
+    tensor_cores = work * area / 32
+    if promotes and tile_m == 64:  # a lone warpgroup has no other to multiply while it adds
+        tensor_cores *= 1.6
+    shared_memory = 0.88 * (work * tile_m / 64 * (64 + tile_n) + tile_m + tile_n)
+    l2 = blocks * (tile_m / cluster_n + tile_n / cluster_m) / (50 if on_lines else 27)
+    step = _overlapped(max(tensor_cores, shared_memory), l2)
+    finishing = 0.054 * area + (2700 + 0.2 * area if split > 1 else 0)
+    return waves * (math.ceil(depth / split) * step + finishing) + (480 if cluster > 1 else 0)
+
+
+def choose(
+    given: dict[str, int], m: int, n: int, depth: int, sms: int, on_lines: bool, work: float, promotes: bool
+) -> dict[str, int]:
+    """`depth` counts stages of k, and `work` is a stage's arithmetic relative to a plain product's."""
+    fixed = {name: value for name, value in given.items() if name in Tiling._fields}
+    fitting = [t for t in _TILINGS if t._replace(**fixed) == t and t.split <= max(depth, fixed.get("split", 1))]
+    if not fitting:  # the kernel's `require` will say what is wrong with the given values
+        return _TILINGS[0]._asdict()
+    return min(fitting, key=lambda tiling: estimate(tiling, m, n, depth, sms, on_lines, work, promotes))._asdict()

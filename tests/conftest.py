@@ -1,0 +1,57 @@
+import itertools
+import shutil
+
+import pytest
+from hypothesis import settings
+from support import Lab
+
+from pipeline.devices.discovery import driver_is_installed, open_device
+
+settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not driver_is_installed():
+        pytest.skip("needs an NVIDIA GPU")
+    if item.get_closest_marker("nvcc") and not shutil.which("nvcc"):
+        pytest.skip("needs nvcc")
+
+
+@pytest.fixture(scope="session")
+def make_lab(tmp_path_factory):
+    devices, numbers = {}, itertools.count()
+
+    def make(kind):
+        if kind not in devices:
+            devices[kind] = open_device(kind)
+        return Lab(devices[kind], tmp_path_factory.mktemp(f"lab{next(numbers)}-"))
+
+    return make
+
+
+@pytest.fixture
+def cpu(make_lab):
+    return make_lab("cpu")
+
+
+@pytest.fixture
+def gpu(make_lab):
+    return make_lab("cuda")
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def kind(request):
+    return request.param
+
+
+@pytest.fixture
+def lab(make_lab, kind):
+    """The same test on the CPU device and, where there is one, on the GPU."""
+    return make_lab(kind)
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)

@@ -1,0 +1,2 @@
+def saxpy(alpha, x, y):
+    return alpha * x + y

@@ -1,0 +1,86 @@
+"""Ways to run trials in tests: in this process, which is quick, or as a user does."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import yaml
+
+from pipeline.cli.catalogue import Catalogue
+from pipeline.cli.composition import Request
+from pipeline.data.cases import Cases
+from pipeline.results.record import Outcome
+from pipeline.spec.plan import Target
+from pipeline.sweep.expansion import expand
+from pipeline.sweep.problems import Problems
+from pipeline.trial.procedure import run_trial
+
+ROOT = Path(__file__).parents[1]
+KERNELS = ROOT / "tests" / "kernels"
+H100 = Target("H100", 90, 132, 232448, 1980, 3352)
+ENVIRONMENT = {"PYTHONPATH": os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))}
+COMMAND = [sys.executable, "-m", "pipeline"]
+
+
+def plan(words, target=H100, problems=None, config_dir=None):
+    request = Request(words.split() if isinstance(words, str) else words, True, Catalogue(config_dir))
+    return expand(request.points(), problems or Problems(target.is_gpu, request.code_folders), target)
+
+
+class Lab:
+    def __init__(self, device, folder):
+        self.device, self.folder, self.cases = device, folder, Cases(device)
+        self.cases.stored = folder
+
+    def run(self, words, timing="warmup=1 iterations=3"):
+        problems = Problems(self.device.target.is_gpu, [Path.cwd()])
+        self.trials = plan(f"{timing} {words}", self.device.target, problems)
+        for digest, values in problems.stored.items():
+            np.save(self.folder / f"{digest}.npy", values)
+        return [
+            Outcome("skipped", trial.plan.skip)
+            if trial.plan.skip
+            else run_trial(trial, self.folder, self.device, self.cases, lambda phase: None)
+            for trial in self.trials
+        ]
+
+    def one(self, words, **options):
+        (outcome,) = self.run(words, **options)
+        return outcome
+
+    def passes(self, words):
+        outcomes = self.run(words)
+        failures = [
+            (trial.plan.kernel, trial.plan.problem.dtype.name, trial.plan.problem.arguments, trial.plan.params, outcome)
+            for trial, outcome in zip(self.trials, outcomes, strict=True)
+            if outcome.status != "ok"
+        ]
+        assert outcomes and not failures, failures
+        return outcomes
+
+
+def cli(words, **environment):
+    arguments = words.split() if isinstance(words, str) else words
+    done = subprocess.run(
+        [*COMMAND, *arguments], capture_output=True, text=True, timeout=400, env=os.environ | ENVIRONMENT | environment
+    )
+    assert "Traceback" not in done.stdout + done.stderr, done.stdout + done.stderr
+    return done
+
+
+def results(folder="sweep"):
+    return pd.read_csv(Path(folder) / "results.csv", dtype=dict.fromkeys(("size", "reason", "flags"), str)).fillna({"reason": "", "flags": ""})
+
+
+def saxpy(source=None, step=None, op=None, **changes):
+    """Writes a variant of the user's kernel into the current folder, and returns its override."""
+    content = yaml.safe_load((KERNELS / "saxpy.yaml").read_text()) | changes
+    content["op"] |= op or {}
+    content["steps"][0] |= step or {}
+    Path("saxpy.yaml").write_text(yaml.safe_dump(content, sort_keys=False))
+    Path("saxpy.cu").write_text(source or (KERNELS / "saxpy.cu").read_text())
+    Path("saxpy.py").write_text((KERNELS / "saxpy.py").read_text())
+    return "kernel=saxpy.yaml"

@@ -1,0 +1,83 @@
+"""What nvcc makes of the built-in kernels and of users' mistakes. No GPU is needed."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from support import H100, plan, saxpy
+
+from pipeline.devices.nvcc import build_without_pycuda, read_cubin
+from pipeline.spec.errors import CompileError
+
+pytestmark = pytest.mark.nvcc
+TARGETS = {80: 166912, 89: 101376, 90: 232448, 120: 101376}
+PORTABLE = [
+    "kernel=naive_gemm,tiled_gemm,mma_gemm dtype=bf16 size=4096",
+    "kernel=register_gemm,dmma_gemm size=4096",
+    "kernel=naive_softmax,warp_softmax,block_softmax,online_softmax size=64x1001",
+]
+HOPPER = [
+    "kernel=wgmma_gemm dtype=bf16,fp16,tf32,int8,fp8 layout=nt size=4096",
+    "kernel=wgmma_gemm size=4097x4095x4099,1024,128x128x8192,1536",
+    "kernel=limb_gemm,split_gemm size=4096",
+    "kernel=cluster_softmax dtype=fp32,bf16 size=2048x50257",
+    "kernel=register_gemm,mma_gemm,dmma_gemm layout=nt accumulate=true size=4097,257",
+]
+
+
+def compiled(words, target=H100):
+    trials = plan(words, target)
+    assert not [trial.plan.skip for trial in trials if trial.plan.skip]
+    return [read_cubin(build_without_pycuda(unit)) for trial in trials for unit in trial.plan.units]
+
+
+def assert_clean(cubins):
+    assert cubins
+    for cubin in cubins:
+        resources = cubin.resources(cubin.entry)
+        assert resources["registers"] > 0 and resources["spill_bytes"] == 0, cubin.log
+        assert "warning" not in cubin.log and "Performance Loss" not in cubin.log, cubin.log
+
+
+@pytest.mark.parametrize("capability", TARGETS)
+@pytest.mark.parametrize("words", PORTABLE)
+def test_portable_kernels_compile_without_spills(words, capability):
+    assert_clean(compiled(words, replace(H100, capability=capability, max_shared=TARGETS[capability])))
+
+
+@pytest.mark.parametrize("words", HOPPER)
+def test_hopper_kernels_compile_without_spills(words):
+    assert_clean(compiled(words))
+
+
+def test_the_entry_is_the_instance_that_the_yaml_names():
+    source = """#include <cuda_fp16.h>
+#include <mma.h>
+template <int Width> __global__ void saxpy(int n, float alpha, const float* x, float* y) { y[0] = T(N * Width); }
+template __global__ void saxpy<3>(int, float, const float*, float*);
+extern "C" __global__ void other() {}
+"""
+    (cubin,) = compiled(saxpy(source, step={"template": "7", "defines": {"T": "T", "N": 64}}))
+    assert cubin.entry.startswith("_Z5saxpyILi7E")
+
+
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        ({"launch": "saxpy.cu:saxpi"}, '"saxpi" is undefined'),
+        ({"args": "fp32(alpha), int32(n), x, y"}, "parameter 1 of saxpy does not match args"),
+        ({"args": "int64(n), fp32(alpha), x, y"}, "parameter 1 of saxpy does not match args"),
+        ({"args": "int32(n), fp32(alpha), x"}, "saxpy does not take 3 args"),
+    ],
+)
+def test_a_launch_that_does_not_match_the_source(step, message):
+    with pytest.raises(CompileError) as error:
+        compiled(saxpy(step=step))
+    assert message in error.value.summary
+
+
+def test_an_error_points_at_the_users_own_file_and_line():
+    Path("twice.cuh").write_text("#pragma once\nstruct Once {};\n")
+    with pytest.raises(CompileError) as error:
+        compiled(saxpy('#include "twice.cuh"\n#include "twice.cuh"\n\nint broken = missing;\n'))
+    assert error.value.summary.startswith("saxpy.cu(4): error")

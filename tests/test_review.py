@@ -1,0 +1,66 @@
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from support import ROOT
+
+from pipeline.results.folder import SweepFolder
+from pipeline.results.record import Result, write_results
+from pipeline.review.ranking import contests, rank
+from pipeline.review.terminal import print_results
+from pipeline.spec.errors import UsageError
+
+FORMAT_1 = SweepFolder(ROOT / "tests" / "formats" / "1")
+
+
+def result(kernel, time_ms, width=0.001, ratio=None, **changes):
+    stored = FORMAT_1.result(FORMAT_1.manifest().trials[0])
+    times = {"time_ms": time_ms, "time_low_ms": time_ms * (1 - width), "time_high_ms": time_ms * (1 + width)}
+    metrics = stored.metrics | times | ({"vs_baseline": ratio} if ratio else {})
+    return replace(stored, kernel=kernel, metrics=metrics, **changes)
+
+
+def standings(*results):
+    return [(place.result.kernel, place.rank, place.tied) for place in rank(results)]
+
+
+def test_a_sweep_stored_in_format_1_opens():
+    stored = [FORMAT_1.result(name) for name in FORMAT_1.manifest().trials]
+    write_results(Path("results.csv"), stored)
+    old, new = pd.read_csv(FORMAT_1.path / "results.csv"), pd.read_csv("results.csv")
+    pd.testing.assert_frame_equal(new[old.columns], old)
+
+
+def test_a_later_format_is_refused():
+    Path("result.json").write_text(json.dumps({"format": 99}))
+    with pytest.raises(UsageError, match="later release"):
+        Result.load(Path())
+
+
+def test_results_within_noise_tie_in_any_order():
+    field = [result("a", 1.0), result("b", 1.004), result("c", 1.1), result("wrong", 0.1, status="wrong")]
+    expected = [("a", 1, True), ("b", 1, True), ("c", 3, False), ("wrong", None, False)]
+    assert standings(*field) == standings(*reversed(field)) == expected
+    assert standings(result("a", 1.0, width=0.06), result("c", 1.1, width=0.06))[1] == ("c", 1, True)
+
+
+def test_ratios_measured_side_by_side_outrank_times_measured_apart():
+    assert standings(result("baseline", 1.0, ratio=1), result("hot", 1.05, ratio=1.1))[0] == ("hot", 1, False)
+
+
+@pytest.mark.parametrize("change", [{"cache": "warm"}, {"emulated": None}, {"timing": "other"}, {"problem": "other"}])
+def test_results_under_different_conditions_are_never_ranked_together(change):
+    assert len(contests([result("a", 1), result("b", 2)])) == 1
+    assert len(contests([result("a", 1), result("b", 2, **change)])) == 2
+
+
+def test_users_text_stays_text(capsys):
+    hostile = result("=cmd()", 1, status="wrong", reason='[/bold] "a,b"\x1b[2J', params={"status": "@x", "shift": -1})
+    write_results(Path("results.csv"), [hostile])
+    row = pd.read_csv("results.csv").iloc[0]
+    assert (row.kernel, row.status, row.param_status, row["shift"]) == ("'=cmd()", "wrong", "'@x", -1)
+    assert row.reason == hostile.reason
+    print_results([hostile], 1)
+    assert '[/bold] "a,b"?[2J' in capsys.readouterr().out
