@@ -72,7 +72,9 @@ def cli(words, **environment):
 
 
 def results(folder="sweep"):
-    return pd.read_csv(Path(folder) / "results.csv", dtype=dict.fromkeys(("size", "reason", "flags"), str)).fillna({"reason": "", "flags": ""})
+    return pd.read_csv(Path(folder) / "results.csv", dtype=dict.fromkeys(("size", "reason", "flags"), str)).fillna(
+        {"reason": "", "flags": ""}
+    )
 
 
 def saxpy(source=None, step=None, op=None, **changes):

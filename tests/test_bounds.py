@@ -58,7 +58,11 @@ def test_the_tolerance_follows_the_dtype_and_the_length(cpu):
 
 @pytest.mark.parametrize(
     ("inputs", "impostor"),
-    [("inputs.a=zeros", "zeros"), ("inputs.a=ones inputs.b=ones", "a constant"), ("cancelling", "one corrupted element")],
+    [
+        ("inputs.a=zeros", "zeros"),
+        ("inputs.a=ones inputs.b=ones", "a constant"),
+        ("cancelling", "one corrupted element"),
+    ],
 )
 def test_a_check_that_a_false_answer_would_pass_is_flagged(cpu, inputs, impostor):
     outcome = cpu.one(f"kernel=naive_gemm {awkward(inputs) if inputs in DATA else inputs + ' size=8'}")
@@ -96,7 +100,9 @@ def test_the_integer_reference_wraps_as_numpy_does(m, n, k, seed):
     np.testing.assert_array_equal(load(find_function("gemm/reference.py:host_product"))(a, b), a @ b)
 
 
-@pytest.mark.parametrize(("dtype", "nt", "absolute"), [("bf16", False, False), ("fp64", True, True), ("int32", True, False)])
+@pytest.mark.parametrize(
+    ("dtype", "nt", "absolute"), [("bf16", False, False), ("fp64", True, True), ("int32", True, False)]
+)
 def test_the_product_on_the_device_agrees_with_numpy(lab, dtype, nt, absolute):
     rng, element = np.random.default_rng(0), DTYPES[dtype]
     a, b = (element.cast(rng.uniform(-1e6, 1e6, shape)) for shape in ((70, 37), (37, 131)))

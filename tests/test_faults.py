@@ -13,7 +13,10 @@ GALLERY = [
     (f"{GEMM} size=24x24x2048 fault=half_operands inputs.a=uniform(0,1) inputs.b=uniform(0,1)", "on signed random"),
     (f"{GEMM} size=24x24x512 fault=half_sums dtype=fp16", "elements of c are wrong"),
     (f"{GEMM} size=24 fault=float_sums dtype=fp64", "elements of c are wrong"),
-    (f"{GEMM} size=24 fault=unwritten_edge", "24 of 576 elements of c are wrong (24 never written), in rows 0 to 23, column 23"),
+    (
+        f"{GEMM} size=24 fault=unwritten_edge",
+        "24 of 576 elements of c are wrong (24 never written), in rows 0 to 23, column 23",
+    ),
     (f"{GEMM} size=24 fault=writes_nothing dtype=fp32,int32", "c was never written"),
     (f"{GEMM} size=24 fault=overrun", "bytes past the end of c"),
     (f"{GEMM} size=24 fault=underrun", "bytes before the start of c"),
@@ -22,7 +25,10 @@ GALLERY = [
     (f"{GEMM} size=24 fault=adds_to_output", "c "),
     (f"{GEMM} size=24 fault=trusts_workspace dtype=int32", "576 of 576 elements"),
     (f"{GEMM} size=24 fault=ignores_c accumulate=true inputs.c=zeros", "on signed random"),
-    (f"{GEMM} size=24x24x2048 fault=one_element dtype=fp32,bf16,int32", "1 of 576 elements of c are wrong, in row 17, column 5"),
+    (
+        f"{GEMM} size=24x24x2048 fault=one_element dtype=fp32,bf16,int32",
+        "1 of 576 elements of c are wrong, in row 17, column 5",
+    ),
     (f"{GEMM} size=24 fault=one_nan", "c[0, 3] is nan"),
     (f"{GEMM} size=24 fault=late_corruption", "after the timed runs: 24 of 576 elements of c are wrong, in row 2,"),
     (f"{GEMM} size=24 fault=late_corruption accumulate=true", "on new values after timing"),

@@ -1,11 +1,17 @@
 """The kernels that need tensor cores or clusters, and the libraries that they are compared with."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
+from support import ENVIRONMENT, ROOT
 
 from pipeline.trial.bench import Bench
 
 pytestmark = pytest.mark.gpu
+SOFTMAXES = "kernel=warp_softmax,block_softmax,cluster_softmax,online_softmax"
 RAGGED = "size=1,3x5x300,257x131x1099,200x136x520"
 
 
@@ -84,7 +90,9 @@ def test_cluster_softmax(hopper):
 
 
 def test_cublas_passes_and_records_its_math_mode(hopper):
-    outcomes = hopper.passes("kernel=cublas_gemm dtype=tf32,fp32,fp64,fp16,bf16,int8,fp8 layout=nt size=512,64x64x16384 seed=0,1,2")
+    outcomes = hopper.passes(
+        "kernel=cublas_gemm dtype=tf32,fp32,fp64,fp16,bf16,int8,fp8 layout=nt size=512,64x64x16384 seed=0,1,2"
+    )
     assert outcomes[0].notes["math_mode"] == "COMPUTE_32F_FAST_TF32"
     hopper.passes("kernel=cublas_gemm dtype=fp32,fp64,bf16 accumulate=true size=1,257x131x1099")
 
@@ -94,3 +102,27 @@ def test_the_optional_baselines(gpu):
     pytest.importorskip("torch")
     gpu.passes("kernel=cupy_gemm layout=nn,nt size=65x33x17")
     gpu.passes("kernel=torch_softmax dtype=fp32,fp16,bf16 size=9x1001 baseline=device_copy")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("tool", "words"),
+    [
+        ("memcheck", "kernel=wgmma_gemm dtype=bf16,fp8,tf32 size=257x131x1099,1300x2056x72"),
+        ("memcheck", "kernel=limb_gemm,split_gemm,mma_gemm,dmma_gemm,register_gemm layout=nn,nt size=257x131x1099"),
+        ("memcheck", f"{SOFTMAXES} dtype=fp32,bf16 size=7x131,3x130001"),
+        ("racecheck", f"{SOFTMAXES} dtype=fp32,bf16 size=7x131,3x130001"),
+    ],
+)
+def test_clean_under_compute_sanitizer(hopper, tool, words):
+    script = f"""
+from pathlib import Path
+from support import Lab
+from pipeline.devices.cuda import CudaDevice
+print(*(outcome.status for outcome in Lab(CudaDevice(), Path()).run({words!r}, "warmup=0 iterations=1")))
+"""
+    command = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "9", sys.executable, "-c", script]
+    path = os.pathsep.join([str(ROOT / "tests"), ENVIRONMENT["PYTHONPATH"]])
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"PYTHONPATH": path})
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert set(done.stdout.splitlines()[1].split()) - {"skipped"} == {"ok"}, done.stdout

@@ -17,7 +17,9 @@ def test_the_default_is_seeded_signed_and_uniform():
     values = draw(UNIFORM, "fp32")
     assert -1 <= values.min() < -0.999 and 0.999 < values.max() < 1 and abs(values.mean()) < 0.01
     assert np.array_equal(values, draw(UNIFORM, "fp32"))
-    assert not any(np.array_equal(values, draw(UNIFORM, "fp32", **other)) for other in ({"name": "b"}, {"seed": 1}, {"number": 1}))
+    assert not any(
+        np.array_equal(values, draw(UNIFORM, "fp32", **other)) for other in ({"name": "b"}, {"seed": 1}, {"number": 1})
+    )
     assert len(np.unique(draw(UNIFORM, "fp64"))) == values.size  # no chunk repeats another
     assert (draw(UNIFORM, "int8").min(), draw(UNIFORM, "int8").max()) == (-128, 127)
 
@@ -65,7 +67,11 @@ def test_a_bad_text_file_is_refused_with_the_place(text, words, message):
 
 @pytest.mark.parametrize(
     ("values", "message"),
-    [(np.ones((2, 2), complex), "complex128"), (np.array([[{}]]), "not a plain NumPy array"), (np.ones(4), "2 dimensions")],
+    [
+        (np.ones((2, 2), complex), "complex128"),
+        (np.array([[{}]]), "not a plain NumPy array"),
+        (np.ones(4), "2 dimensions"),
+    ],
 )
 def test_a_bad_npy_file_is_refused(values, message):
     np.save("a.npy", values)

@@ -135,7 +135,8 @@ def test_an_experiment_in_the_users_config_dir():
 @pytest.mark.parametrize("name", Catalogue().names("experiment"))
 def test_every_trial_of_every_experiment_can_run_on_an_h100(name):
     trials = plan(f"experiment={name}")
-    assert trials and not [trial.plan.skip for trial in trials if trial.plan.skip]
+    skips = [trial.plan.skip for trial in trials if trial.plan.skip]
+    assert len(trials) > len(skips) and (not skips or name == "default_tiles")  # which tries every combination
 
 
 extents = st.one_of(st.integers(1, 300), st.integers(1, 50_000))

@@ -12,7 +12,9 @@ def test_textbook_products(lab, kernel):
     lab.passes(f"kernel={kernel} dtype=bf16,int32 layout=nt accumulate=true {RAGGED}")
 
 
-@pytest.mark.parametrize("options", ["dtype=fp32,fp64,int32", "layout=nt accumulate=true", "tile_m=128 tile_n=256 thread_n=16"])
+@pytest.mark.parametrize(
+    "options", ["dtype=fp32,fp64,int32", "layout=nt accumulate=true", "tile_m=128 tile_n=256 thread_n=16"]
+)
 def test_register_gemm(lab, options):
     lab.passes(f"kernel=register_gemm {options} size=1,130x260x36,67x131x21 seed=0,1")
 
@@ -54,5 +56,4 @@ def test_millions_of_rows(gpu):
     ],
 )
 def test_beyond_two_billion_elements(gpu, words):
-    gpu.cases = type(gpu.cases)(gpu.device, limit=90 * 2**30)
     gpu.passes(f"{words} dtype=bf16")

@@ -7,7 +7,8 @@ params:
   thread_n: {default: 16 if large and sizeof(T) == 4 else 8, values: [8, 16]}
   stages: {default: 3, values: [2, 3, 4]}
 let:
-  large: cdiv(m, 128) * cdiv(n * sizeof(T), 1024) >= sms * 0.9
+  # Transposing B as well leaves fp64 too few registers for the large tile.
+  large: cdiv(m, 128) * cdiv(n * sizeof(T), 1024) >= sms * 0.9 and (T != fp64 or layout == 'nn')
   threads: tile_m * tile_n // (8 * thread_n)
 require:
   - tile_m in (64, 128, 256) and tile_n in (64, 128, 256) and tile_k in (8, 16) and thread_n in (8, 16)

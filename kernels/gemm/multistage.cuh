@@ -28,7 +28,9 @@ struct alignas(128) Tile {
     const T* const first = matrix + (top + row) * cols + left + col;
     const int rows_left = max(min(rows - top, int64_t(height)), int64_t(0)) - row;
     const int cols_left = max(min(cols - left, int64_t(width)), int64_t(0)) - col;
-#pragma unroll
+    // Unrolled whole, the many addresses of a narrow copy would push sums out of the registers.
+    constexpr int unrolled = Vector * sizeof(T) == 16 || height / down <= 4 ? height : 2;
+#pragma unroll unrolled
     for (int i = 0; i < height; i += down)
 #pragma unroll
       for (int j = 0; j < width; j += across * Vector)

@@ -82,7 +82,13 @@ def _product(device: Device, dtype: DType, a: np.ndarray, b: np.ndarray, nt: boo
 
 
 def expect(
-    problem: Problem, device: Device, tight: bool, layout: str, a: np.ndarray, b: np.ndarray, c: np.ndarray | None = None
+    problem: Problem,
+    device: Device,
+    tight: bool,
+    layout: str,
+    a: np.ndarray,
+    b: np.ndarray,
+    c: np.ndarray | None = None,
 ) -> dict[str, Expected]:
     dtype, out, k = problem.dtype, problem.outputs["c"].dtype, a.shape[1]
     values = _product(device, dtype, a, b, layout == "nt", absolute=False)

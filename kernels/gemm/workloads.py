@@ -20,4 +20,8 @@ def prk_checksum(
     if not abs(checksum - expected) <= 1e-8 * expected:
         raise AssertionError(f"the sum of C is {checksum:.10g}, expected {expected:.10g}")
     average_s = float(samples_ms.mean()) / 1e3
-    return {"checksum": checksum, "mflops": round(2e-6 * m * n * k / average_s, 3), "average_s": float(f"{average_s:.6g}")}
+    return {
+        "checksum": checksum,
+        "mflops": round(2e-6 * m * n * k / average_s, 3),
+        "average_s": float(f"{average_s:.6g}"),
+    }

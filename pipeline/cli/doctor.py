@@ -72,5 +72,7 @@ def doctor(store: Store) -> int:
         except UsageError as remedy:
             say(f"missing  {name:<15} {remedy}", "red" if needed else "yellow")
             healthy &= not needed
-    say(f"\nSweeps will run on the {'GPU' if on_gpu else 'CPU device'}." if healthy else "\nMend what is missing first.")
+    say(
+        f"\nSweeps will run on the {'GPU' if on_gpu else 'CPU device'}." if healthy else "\nMend what is missing first."
+    )
     return int(not healthy)

@@ -9,9 +9,9 @@ import numpy as np
 import psutil
 
 from pipeline.data.expected import Expected
-from pipeline.spec.functions import call_by_name
 from pipeline.data.generators import generate, is_signed_random
 from pipeline.data.reference import expect_from_reference
+from pipeline.spec.functions import call_by_name
 from pipeline.spec.plan import Distribution, Problem, Source, Stored, identity
 
 MAX_CACHE_BYTES = 10 * 2**30

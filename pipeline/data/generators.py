@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from pipeline.data.chunks import map_chunks
-from pipeline.spec.functions import call_by_name
 from pipeline.spec.dtypes import Array, DType
 from pipeline.spec.errors import UsageError
 from pipeline.spec.files import Function
+from pipeline.spec.functions import call_by_name
 from pipeline.spec.plan import Distribution
 
 UNIFORM = Distribution("uniform")

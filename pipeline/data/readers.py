@@ -85,7 +85,9 @@ def _read_text(path: Path) -> Table:
                 rows.append(np.array(line.split("," if "," in line else None), np.float64))
             except ValueError as error:
                 cell = re.sub(r".*?: ", "", str(error), count=1)[:40]
-                raise UsageError(f"{path}, line {number}: {cell} is not a number. Give comma-separated numbers.") from None
+                raise UsageError(
+                    f"{path}, line {number}: {cell} is not a number. Give comma-separated numbers."
+                ) from None
             if len(rows[-1]) != len(rows[0]) and not ragged:
                 ragged = f"line {number} has {len(rows[-1])} numbers, and the first has {len(rows[0])}"
     values = np.concatenate(rows) if ragged else np.array(rows)

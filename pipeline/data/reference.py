@@ -7,9 +7,9 @@ import numpy as np
 
 from pipeline.data.chunks import rms
 from pipeline.data.expected import Expected
-from pipeline.spec.functions import call_by_name
 from pipeline.spec.dtypes import DTYPES
 from pipeline.spec.errors import UsageError
+from pipeline.spec.functions import call_by_name
 from pipeline.spec.plan import Problem
 
 Arrays = Mapping[str, np.ndarray]

@@ -121,7 +121,9 @@ class CudaDevice:
         blocks, offsets = self._inspect(cubin.image, entry, launch)
         resources["occupancy"] = blocks * -(-threads // 32) * 32 / self._attribute("MAX_THREADS_PER_MULTIPROCESSOR")
         words = [
-            encode_tensor_map(arg, addresses[arg.array.name]) if isinstance(arg, TensorMap) else argument_bytes(arg, addresses)
+            encode_tensor_map(arg, addresses[arg.array.name])
+            if isinstance(arg, TensorMap)
+            else argument_bytes(arg, addresses)
             for arg in launch.args
         ]
         call = (launch.grid, launch.block, pack(words, offsets), launch.shared, self._stream)

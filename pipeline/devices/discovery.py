@@ -8,6 +8,7 @@ from pipeline.devices import emulation, nvcc
 from pipeline.devices.cpu import CpuDevice
 from pipeline.devices.device import Device
 from pipeline.spec.errors import UsageError
+from pipeline.spec.files import read_text
 from pipeline.spec.plan import Unit
 
 
@@ -43,4 +44,4 @@ def open_device(kind: str) -> Device:
 def compile_unit(unit: Unit) -> str:
     """Fills the cache that the worker loads from, and returns the compiler's log."""
     folder = emulation.build(unit) if unit.arch == "cpu" else nvcc.build(unit)
-    return (folder / "compile.log").read_text(encoding="utf-8")
+    return read_text(folder / "compile.log")

@@ -3,10 +3,9 @@
 import io
 import os
 import re
+import shlex
 import shutil
 import subprocess
-import threading
-import warnings
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -17,6 +16,7 @@ from elftools.elf.relocation import RelocationSection
 
 from pipeline.devices.cache import cached
 from pipeline.spec.errors import CompileError, UsageError
+from pipeline.spec.files import read_text
 from pipeline.spec.plan import Unit, identity
 from pipeline.spec.stub import ENTRY
 
@@ -65,6 +65,23 @@ class Cubin:
         return {name: int(match[1]) if match else 0 for name, match in found.items()}
 
 
+@cache
+def _logging_nvcc() -> str:
+    """nvcc, with its output kept beside the source. PyCUDA would give ptxas's report only as a Python warning."""
+    script = f"""#!/bin/sh
+for word; do
+  case $word in --pre-include=*/unit.cu) unit=${{word#*=}}; exec >"${{unit%/*}}/compile.log" 2>&1;; esac
+done
+exec {shlex.quote(find_nvcc())} "$@"
+"""
+
+    def fill(folder: Path) -> None:
+        (folder / "nvcc").write_text(script)
+        (folder / "nvcc").chmod(0o755)
+
+    return str(cached(identity(script), fill) / "nvcc")
+
+
 def _options(unit: Unit, folder: Path) -> list[str]:
     includes = [f"-I{path}" for path in unit.include_dirs]
     return ["-std=c++17", "-Xptxas=-v", *includes, *unit.flags, f"--pre-include={folder / 'unit.cu'}"]
@@ -74,30 +91,12 @@ def source_module_arguments(unit: Unit, folder: Path) -> dict[str, Any]:
     """The source holds no `#include`, or PyCUDA would run the preprocessor on every hit in its cache."""
     return {
         "source": f"// {folder.name}\n",
-        "nvcc": find_nvcc(),
+        "nvcc": _logging_nvcc(),
         "options": _options(unit, folder),
         "no_extern_c": True,
         "arch": unit.arch,
         "cache_dir": str(folder),
     }
-
-
-_said = threading.local()
-
-
-@cache
-def _overhear_pycuda() -> None:
-    """PyCUDA gives the compiler's log only as a warning, and `catch_warnings` is not safe between threads."""
-    show = warnings.showwarning
-
-    def keep_log(message: Warning | str, *args: Any, **kwargs: Any) -> None:
-        if str(message).startswith("The CUDA compiler succeeded"):
-            _said.log = str(message).partition("\n")[2]
-        else:
-            show(message, *args, **kwargs)
-
-    warnings.filterwarnings("always", "The CUDA compiler succeeded")
-    warnings.showwarning = keep_log
 
 
 def build(unit: Unit) -> Path:
@@ -107,13 +106,10 @@ def build(unit: Unit) -> Path:
     def fill(folder: Path) -> None:
         (folder / "unit.cu").write_text(unit.source, encoding="utf-8")
         try:
-            image = compiler.compile(**source_module_arguments(unit, folder))
-        except driver.CompileError as error:
-            raise CompileError(f"{error.stdout or ''}{error.stderr or ''}") from None
-        (folder / "kernel.cubin").write_bytes(image)
-        (folder / "compile.log").write_text(_said.log, encoding="utf-8")
+            (folder / "kernel.cubin").write_bytes(compiler.compile(**source_module_arguments(unit, folder)))
+        except driver.CompileError:
+            raise CompileError(read_text(folder / "compile.log")) from None
 
-    _overhear_pycuda()
     return cached(identity(unit, nvcc_version()), fill)
 
 
@@ -121,14 +117,12 @@ def build_without_pycuda(unit: Unit) -> Path:
     def fill(folder: Path) -> None:
         (folder / "unit.cu").write_text(unit.source, encoding="utf-8")
         (folder / "kernel.cu").touch()
-        command = [find_nvcc(), "--cubin", *_options(unit, folder), "-arch", unit.arch, "kernel.cu"]
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", check=False)
-        if done.returncode:
-            raise CompileError(done.stdout + done.stderr)
-        (folder / "compile.log").write_text(done.stdout + done.stderr, encoding="utf-8")
+        command = [_logging_nvcc(), "--cubin", *_options(unit, folder), "-arch", unit.arch, "kernel.cu"]
+        if subprocess.run(command, cwd=folder, check=False).returncode:
+            raise CompileError(read_text(folder / "compile.log"))
 
     return cached(identity(unit, nvcc_version(), "direct"), fill)
 
 
 def read_cubin(folder: Path) -> Cubin:
-    return Cubin((folder / "kernel.cubin").read_bytes(), (folder / "compile.log").read_text(encoding="utf-8"))
+    return Cubin((folder / "kernel.cubin").read_bytes(), read_text(folder / "compile.log"))

@@ -12,7 +12,14 @@ COLUMNS = (
     *("memory_used_mib", "sm_clock_mhz", "memory_clock_mhz", "throttle_reasons"),
 )
 # Idle and application clocks are left out: they do not slow a running kernel below what the user asked for.
-_THROTTLES = {0x4: "power cap", 0x8: "slowdown", 0x10: "sync boost", 0x20: "heat", 0x40: "overheat", 0x80: "power brake"}
+_THROTTLES = {
+    0x4: "power cap",
+    0x8: "slowdown",
+    0x10: "sync boost",
+    0x20: "heat",
+    0x40: "overheat",
+    0x80: "power brake",
+}
 
 
 class Sensors:

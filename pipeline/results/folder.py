@@ -56,7 +56,9 @@ class SweepFolder:
                 raise UsageError(f"out={self.path} holds other files, and no sweep. Choose a new or empty folder.")
             held = FileLock(self.path / ".lock").acquire(timeout=0)
         except Timeout:
-            raise UsageError(f"another sweep is running in {self.path}. Wait for it, or choose another `out`.") from None
+            raise UsageError(
+                f"another sweep is running in {self.path}. Wait for it, or choose another `out`."
+            ) from None
         except OSError as error:
             raise UsageError(f"cannot write to {self.path}: {error.strerror}. Choose another `out`.") from None
         with held:

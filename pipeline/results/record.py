@@ -78,7 +78,9 @@ class Result(Outcome):
 
 def pairs(values: Mapping[str, Any]) -> str:
     """As they are typed on the command line."""
-    return " ".join(f"{key}={str(value).lower() if isinstance(value, bool) else value}" for key, value in values.items())
+    return " ".join(
+        f"{key}={str(value).lower() if isinstance(value, bool) else value}" for key, value in values.items()
+    )
 
 
 def read_versioned(path: Path) -> dict[str, Any]:

@@ -30,7 +30,11 @@ def _cost(result: Result, by_ratio: bool) -> tuple[float, float, float]:
     metrics = result.metrics
     if by_ratio:
         ratio = metrics["vs_baseline"]
-        cost, low, high = 1 / ratio, 1 / metrics.get("vs_baseline_high", ratio), 1 / metrics.get("vs_baseline_low", ratio)
+        cost, low, high = (
+            1 / ratio,
+            1 / metrics.get("vs_baseline_high", ratio),
+            1 / metrics.get("vs_baseline_low", ratio),
+        )
     else:
         cost, low, high = metrics["time_ms"], metrics["time_low_ms"], metrics["time_high_ms"]
     return cost, min(low, cost * (1 - _DRIFT)), max(high, cost * (1 + _DRIFT))

@@ -46,7 +46,9 @@ class Store:
             database = Path(uri.removeprefix("sqlite:///")).expanduser().resolve()
             return cls(f"sqlite:///{database.name}", database)
         if uri.startswith("file:") or not re.match(r"[\w+-]+://|databricks", uri):
-            raise UsageError(f"the tracking URI {uri} is no database or server. Write sqlite:///FILE.db or http://HOST.")
+            raise UsageError(
+                f"the tracking URI {uri} is no database or server. Write sqlite:///FILE.db or http://HOST."
+            )
         return cls(uri)
 
     def __str__(self) -> str:

@@ -37,7 +37,9 @@ def _digits(value: float) -> str:
 def progress(total: int, done: int, folder: SweepFolder) -> Iterator[Callable[[Result], None]]:
     """A bar on a terminal, under the failures so far; a line for every trial in a log."""
     columns = (BarColumn(), MofNCompleteColumn(), "trials,", TimeRemainingColumn(), "left")
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal, speed_estimate_period=600) as bar:
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal, speed_estimate_period=600
+    ) as bar:
         task = bar.add_task("", total=total, completed=done)
 
         def report(result: Result) -> None:
@@ -89,7 +91,9 @@ def print_contest(contest: Sequence[Result]) -> None:
     table = Table(box=None, pad_edge=False)
     for header in headers:
         is_text = header in _TEXT_HEADERS
-        table.add_column(header, justify="left" if is_text else "right", overflow="fold", no_wrap=header != "parameters")
+        table.add_column(
+            header, justify="left" if is_text else "right", overflow="fold", no_wrap=header != "parameters"
+        )
     for place, row in zip(places, rows, strict=True):
         style = _STYLES.get(place.result.status, "red")
         table.add_row(*(_printable(row.get(header, "")) for header in headers), style=style)

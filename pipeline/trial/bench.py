@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from pipeline.data.chunks import as_bytes, map_chunks, pieces
-from pipeline.spec.functions import load
 from pipeline.devices.device import Device, Run
 from pipeline.spec.dtypes import Array, DType, Scalar
 from pipeline.spec.errors import Skip
+from pipeline.spec.functions import load
 from pipeline.spec.plan import Call, FromWorker, Launch, Plan
 
 GUARD_BYTES = 2**16

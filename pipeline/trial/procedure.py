@@ -12,7 +12,6 @@ import numpy as np
 import psutil
 
 from pipeline.data.cases import Case, Cases, is_random
-from pipeline.spec.functions import call_by_name
 from pipeline.devices.cpu import CpuDevice
 from pipeline.devices.device import Device, Fault
 from pipeline.devices.nvml import open_sensors
@@ -20,6 +19,7 @@ from pipeline.results.record import Outcome
 from pipeline.results.storage import replacing, write_csv
 from pipeline.spec.errors import CompileError, Skip, UsageError, Wrong
 from pipeline.spec.files import Function
+from pipeline.spec.functions import call_by_name
 from pipeline.spec.plan import Call, Plan, Problem, Trial
 from pipeline.trial import energy, timing
 from pipeline.trial.bench import Bench

@@ -25,10 +25,13 @@ def _overlapped(first: float, second: float) -> float:
     return float((first**4 + second**4) ** 0.25)
 
 
-def estimate(tiling: Tiling, m: int, n: int, depth: int, sms: int, on_lines: bool, work: float, promotes: bool) -> float:
+def estimate(
+    tiling: Tiling, m: int, n: int, depth: int, sms: int, on_lines: bool, work: float, promotes: bool
+) -> float:
     tile_m, tile_n, split, cluster_m, cluster_n = tiling
     cluster, area = split * cluster_m * cluster_n, tile_m * tile_n
-    groups = math.ceil(m / (tile_m * cluster_m)) * math.ceil(n / (tile_n * cluster_n))
+    down, across = math.ceil(m / tile_m), math.ceil(n / tile_n)
+    groups = math.ceil(down / cluster_m) * math.ceil(across / cluster_n)
     # A cluster cannot span two groups of SMs, so large ones leave some SMs unused.
     waves = math.ceil(groups / max(1, (sms if cluster <= 2 else sms * 7 // 8) // cluster))
     blocks = math.ceil(groups / waves) * cluster
@@ -36,11 +39,12 @@ def estimate(tiling: Tiling, m: int, n: int, depth: int, sms: int, on_lines: boo
     tensor_cores = work * area / 32
     if promotes and tile_m == 64:  # a lone warpgroup has no other to multiply while it adds
         tensor_cores *= 1.6
-    shared_memory = 0.88 * (work * tile_m / 64 * (64 + tile_n) + tile_m + tile_n)
-    l2 = blocks * (tile_m / cluster_n + tile_n / cluster_m) / (50 if on_lines else 27)
-    step = _overlapped(max(tensor_cores, shared_memory), l2)
-    finishing = 0.054 * area + (2700 + 0.2 * area if split > 1 else 0)
-    return waves * (math.ceil(depth / split) * step + finishing) + (480 if cluster > 1 else 0)
+    shared_memory = 0.87 * (work * tile_m / 64 * (64 + tile_n) + tile_m + tile_n)
+    # Sharing a load saves about a third, and a tile that few blocks use tends to miss L2.
+    rows = tile_m / cluster_n**0.6 * (1 + 2.26 / across) + tile_n / cluster_m**0.6 * (1 + 2.26 / down)
+    step = _overlapped(max(tensor_cores, shared_memory), blocks * rows / (63 if on_lines else 34))
+    finishing = 0.066 * area + (1240 + 0.243 * area if split > 1 else 0)
+    return waves * (math.ceil(depth / split) * step + finishing) + 330 * (cluster > 1) + 550 * (cluster_m > 1)
 
 
 def choose(
