@@ -75,5 +75,5 @@ def one_wrong_element() -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as store:
         os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{store}/mlflow.db"
-        for measure in (known_times, repeatability, tracing_and_profiler, energy, one_wrong_element):
+        for measure in (known_times, repeatability, energy, one_wrong_element, tracing_and_profiler):
             measure()

@@ -115,6 +115,16 @@ def test_the_product_on_the_device_agrees_with_numpy(lab, dtype, nt, absolute):
         np.testing.assert_allclose(found, a @ b, rtol=1e-11)
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.int32])
+def test_a_wrong_product_from_the_device_is_not_trusted(dtype):
+    a, b = (np.random.default_rng(0).integers(-99, 99, shape).astype(dtype) for shape in ((40, 30), (30, 50)))
+    confirm, c = load(find_function("gemm/reference.py:_confirm")), a @ b
+    confirm(c, a, b.T, False)
+    c[17, -1] += 1
+    with pytest.raises(ArithmeticError):
+        confirm(c, a, b.T, False)
+
+
 def test_references_are_computed_once_and_the_cache_has_a_limit(cpu):
     first, second = (trial.plan.problem for trial in plan("kernel=naive_gemm size=32 seed=0,1"))
     cases = Cases(cpu.device, limit=20_000)  # room for one

@@ -121,8 +121,11 @@ from support import Lab
 from pipeline.devices.cuda import CudaDevice
 print(*(outcome.status for outcome in Lab(CudaDevice(), Path()).run({words!r}, "warmup=0 iterations=1")))
 """
-    command = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "9", sys.executable, "-c", script]
+    # cuda-bindings probes for driver functions that may not exist, which would count as errors.
+    options = ["--tool", tool, "--error-exitcode", "9", "--report-api-errors", "no"]
+    command = ["compute-sanitizer", *options, sys.executable, "-c", script]
     path = os.pathsep.join([str(ROOT / "tests"), ENVIRONMENT["PYTHONPATH"]])
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"PYTHONPATH": path})
     assert done.returncode == 0, done.stdout + done.stderr
-    assert set(done.stdout.splitlines()[1].split()) - {"skipped"} == {"ok"}, done.stdout
+    (statuses,) = (line for line in done.stdout.splitlines() if not line.startswith("="))
+    assert set(statuses.split()) - {"skipped"} == {"ok"}, done.stdout

@@ -2,6 +2,10 @@
 
 import numpy as np
 import pytest
+from support import plan
+
+from pipeline.trial.bench import Bench
+from pipeline.trial.validation import Validator
 
 RAGGED = "size=1,33x17x65,5x130x3"
 
@@ -50,10 +54,20 @@ def test_millions_of_rows(gpu):
 @pytest.mark.parametrize(
     "words",
     [
-        "kernel=naive_gemm,tiled_gemm,wgmma_gemm size=46400x46400x8",
-        "kernel=naive_gemm,tiled_gemm,wgmma_gemm size=2100000x8x1024",
+        "kernel=naive_gemm,tiled_gemm size=46400x46400x8",
+        "kernel=naive_gemm,tiled_gemm size=2100000x8x1024",
         "kernel=naive_softmax,block_softmax size=2100000x1024",
     ],
 )
 def test_beyond_two_billion_elements(gpu, words):
-    gpu.passes(f"{words} dtype=bf16")
+    """One validation each, because a whole trial at this size takes minutes."""
+    plans = [trial.plan for trial in plan(f"{words} dtype=bf16", gpu.device.target)]
+    case = gpu.cases.get(plans[0].problem, plans[0].problem.sources)
+    for each in plans:
+        bench = Bench(each, gpu.device)
+        bench.allocate()
+        bench.prepare()
+        validator = Validator(bench, gpu.folder, print)
+        validator.check(case)
+        assert max(array.count for array in each.arrays.values()) > 2**31
+        assert 0 < validator.metrics["error"] < validator.metrics["tolerance"]

@@ -114,3 +114,13 @@ def test_a_step_that_waits_for_the_device_is_flagged(gpu):
     step += "args: 'a, b, c, int64(m), int64(n), int64(k)'}"
     Path("k.yaml").write_text(f"op: gemm\ndtypes: [fp32]\nsteps: [{step}, {{call: 'waits.py:wait', args: device}}]")
     assert "launch cost included: a step waits for the device" in gpu.one("kernel=k.yaml size=8").flags
+
+
+@pytest.mark.gpu
+def test_the_order_of_a_sweep_does_not_change_its_winner(gpu):
+    forwards, backwards = (
+        [outcome.metrics for outcome in gpu.run(f"tile={tiles}", timing="timing=quick")]
+        for tiles in ("8,16,32", "32,16,8")
+    )
+    winner = np.argmin([metrics["time_ms"] for metrics in forwards])
+    assert backwards[2 - winner]["time_low_ms"] <= 1.01 * min(metrics["time_high_ms"] for metrics in backwards)

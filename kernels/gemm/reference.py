@@ -2,11 +2,12 @@
 
 import math
 from contextlib import suppress
+from functools import partial
 from itertools import product
 
 import numpy as np
 
-from pipeline.data.chunks import map_rows, pieces, rms
+from pipeline.data.chunks import map_chunks, map_rows, pieces, rms
 from pipeline.data.expected import Expected
 from pipeline.devices.device import Device
 from pipeline.spec.dtypes import DTYPES, Array, DType
@@ -42,7 +43,7 @@ def host_product(a: np.ndarray, b: np.ndarray, absolute: bool = False) -> np.nda
 
 
 def device_product(device: Device, dtype: DType, a: np.ndarray, b: np.ndarray, nt: bool, absolute: bool) -> np.ndarray:
-    """`b` is as it is stored. Sampled rows and columns, the edges among them, are confirmed by NumPy."""
+    """`b` is as it is stored."""
     (m, k), n = a.shape, b.shape[0 if nt else 1]
     sums, int64 = DTYPES["int32" if dtype.is_integer else "fp64"], DTYPES["int64"]
     arrays = (Array(dtype, a.shape, "a"), Array(dtype, b.shape, "b"), Array(sums, (m, n), "c"))
@@ -61,16 +62,31 @@ def device_product(device: Device, dtype: DType, a: np.ndarray, b: np.ndarray, n
     c = np.empty((m, n), sums.numpy)
     device.read(memory["c"].address, c)
 
-    rng = np.random.default_rng(0)
-    rows, cols = ([0, extent - 1, *rng.integers(extent, size=_SAMPLES - 2)] for extent in (m, n))
-    a_rows, b_cols = a[rows], b[cols].T if nt else b[:, cols]
-    wide = [np.nan_to_num(np.abs(part.astype(np.float64)), posinf=0).max() for part in (a_rows, b_cols)]
-    slack = 0 if dtype.is_integer else k * 2.0**-52 * k * wide[0] * wide[1]
-    across = host_product(b, a_rows.T, absolute).T if nt else host_product(a_rows, b, absolute)
-    for found, wanted in ((c[rows], across), (c[:, cols], host_product(a, b_cols, absolute))):
-        if not np.allclose(found, wanted, rtol=0 if dtype.is_integer else k * 2.0**-52, atol=slack, equal_nan=True):
-            raise ArithmeticError("the device's product disagrees with NumPy")
+    _confirm(c, a, b if nt else b.T, absolute)
     return c
+
+
+def _confirm(c: np.ndarray, a_rows: np.ndarray, b_cols: np.ndarray, absolute: bool) -> None:
+    """Compares sampled columns and rows of C, the edges among them, with NumPy's."""
+    exact, k, rng = c.dtype.kind == "i", a_rows.shape[1], np.random.default_rng(0)
+
+    def widen(part: np.ndarray) -> np.ndarray:
+        return np.abs(part.astype(c.dtype)) if absolute else part.astype(c.dtype, copy=False)
+
+    def agrees(lines: np.ndarray, samples: np.ndarray, found: np.ndarray, piece: slice) -> bool:
+        part = widen(lines[piece])
+        wanted = np.einsum("ik,jk->ij", part, samples)
+        if exact:
+            return np.array_equal(found[piece], wanted)
+        sizes = np.sqrt(np.outer(np.einsum("ik,ik->i", part, part), np.einsum("jk,jk->j", samples, samples)))
+        same = (found[piece] == wanted) | (np.isnan(found[piece]) & np.isnan(wanted))
+        return bool((same | (np.abs(found[piece] - wanted) <= k * 2.0**-52 * sizes)).all())
+
+    for lines, others, found in ((a_rows, b_cols, c), (b_cols, a_rows, c.T)):
+        chosen = [0, len(others) - 1, *rng.integers(len(others), size=_SAMPLES - 2)]
+        check = partial(agrees, lines, widen(others[chosen]), found[:, chosen])
+        if not all(map_chunks(check, len(lines), max(1, 2**21 // k))):
+            raise ArithmeticError("the device's product disagrees with NumPy")
 
 
 def _product(device: Device, dtype: DType, a: np.ndarray, b: np.ndarray, nt: bool, absolute: bool) -> np.ndarray:

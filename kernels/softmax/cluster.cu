@@ -6,6 +6,7 @@
 template <class T, int Threads, int Blocks, bool Aligned>
 __global__ void __launch_bounds__(Threads) __cluster_dims__(Blocks)
 cluster_softmax(const T* __restrict__ x, T* __restrict__ y, int64_t rows, int64_t cols, int part) {
+  static_assert(Blocks > 1, "st.async is undefined in a cluster of one");
   __shared__ float2 posted[Blocks];
   __shared__ uint64_t barrier;
   const Barrier all_posted{shared_address(&barrier)};

@@ -55,3 +55,7 @@ def rms(values: np.ndarray) -> float:
 
 def as_bytes(values: np.ndarray) -> np.ndarray:
     return values.reshape(-1).view(np.uint8)
+
+
+def copy_bytes(target: np.ndarray, source: np.ndarray) -> None:
+    map_chunks(lambda piece: np.copyto(target[piece], source[piece]), source.size, 2**22)

@@ -48,7 +48,7 @@ def _reduction_lengths(problem: Problem, inputs: Arrays, outputs: Arrays) -> dic
         nudged = values.astype(np.float64)
         nudged[tuple(extent // 2 for extent in values.shape)] += 1 + rms(values)
         for output, moved in _evaluate(problem, {**inputs, name: nudged}).items():
-            reach = max(1, np.count_nonzero((moved != outputs[output]) & ~np.isnan(moved)))
+            reach = int(((moved != outputs[output]) & ~np.isnan(moved)).sum()) or 1
             lengths[output] = max(lengths[output], math.ceil(reach * values.size / moved.size))
     return lengths
 

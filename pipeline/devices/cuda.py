@@ -13,7 +13,7 @@ from cuda.bindings import driver as bindings
 from pycuda import driver
 from pycuda.compiler import SourceModule
 
-from pipeline.data.chunks import as_bytes
+from pipeline.data.chunks import as_bytes, copy_bytes, pieces
 from pipeline.devices import nvcc
 from pipeline.devices.bindings import checked, encode_tensor_map
 from pipeline.devices.device import Fault, Loaded, Memory, Run, argument_bytes, pack
@@ -66,6 +66,8 @@ class CudaDevice:
             pci_bus_id=gpu.pci_bus_id(),
         )
         self.hides_launch_cost = True
+        # The driver stages ordinary memory on one core, which is several times slower than doing it on all.
+        self._pinned = driver.pagelocked_empty(2**26, np.uint8)
 
     def _attribute(self, name: str) -> int:
         return int(self._gpu.get_attribute(getattr(driver.device_attribute, name)))
@@ -86,10 +88,18 @@ class CudaDevice:
         return Memory(int(allocation), allocation)
 
     def write(self, address: int, values: np.ndarray) -> None:
-        driver.memcpy_htod(address, as_bytes(values))
+        source = as_bytes(values)
+        for piece in pieces(source.size, self._pinned.size):
+            staged = self._pinned[: piece.stop - piece.start]
+            copy_bytes(staged, source[piece])
+            driver.memcpy_htod(address + piece.start, staged)
 
     def read(self, address: int, into: np.ndarray) -> None:
-        driver.memcpy_dtoh(as_bytes(into), address)
+        target = as_bytes(into)
+        for piece in pieces(target.size, self._pinned.size):
+            staged = self._pinned[: piece.stop - piece.start]
+            driver.memcpy_dtoh(staged, address + piece.start)
+            copy_bytes(target[piece], staged)
 
     def fill(self, address: int, nbytes: int, pattern: int) -> None:
         driver.memset_d16(address, pattern, nbytes // 2)

@@ -59,7 +59,8 @@ def _cells(place: Place) -> dict[str, str]:
         return cells
     cells["#"] = f"{place.rank}{'=' if place.tied else ''}"
     cells["time ms"] = _digits(metrics["time_ms"])
-    cells["±"] = f"{(metrics['time_high_ms'] - metrics['time_low_ms']) / 2 / metrics['time_ms']:.1%}"
+    if metrics["samples"] >= 6:  # fewer give no 95% interval
+        cells["±"] = f"{(metrics['time_high_ms'] - metrics['time_low_ms']) / 2 / metrics['time_ms']:.1%}"
     if result.rate == "tflops" and "tflops" in metrics:
         cells["TOP/s" if "int" in result.dtype else "TFLOP/s"] = _digits(metrics["tflops"])
     else:

@@ -1,6 +1,6 @@
 """From the points of a sweep's grid to its distinct trials."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,7 +26,7 @@ def _params(definition: Definition, config: Mapping[str, Any]) -> dict[str, Valu
     for name, param in definition.kernel.params.items():
         if (value := config.get(name)) is None:
             continue
-        examples = param.values or [param.default]
+        examples: Sequence[object] = param.values or [param.default]
         if any(isinstance(example, str) for example in param.values):
             if value not in param.values:
                 raise unknown(name, value, map(str, param.values))

@@ -1,7 +1,7 @@
 """A plan set up on a device: its arrays between guard bands, and its steps ready to run."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -74,7 +74,7 @@ class Bench:
         args = [self._python_value(argument) for argument in call.args]
         if not inspect.isclass(code):
             return partial(code, *args)
-        prepared: Callable[[], object] = code(*args)
+        prepared: Any = code(*args)
         self.notes |= {str(key): str(value) for key, value in getattr(prepared, "notes", {}).items()}
         return prepared
 

@@ -1,6 +1,7 @@
 """Says and draws where an output is wrong."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ def _as_matrix(mask: np.ndarray) -> np.ndarray:
     return mask.reshape(-1, mask.shape[-1] if mask.ndim else 1)
 
 
-def _span(noun: str, hit: np.ndarray) -> str:
+def _span(noun: str, hit: Any) -> str:
     first, last = hit.argmax(), len(hit) - 1 - hit[::-1].argmax()
     return f"{noun} {first}" if first == last else f"{noun}s {first} to {last}"
 

@@ -14,7 +14,7 @@ TimeRounds = Callable[[int], np.ndarray]
 
 _BATCH_MS = 25
 _MAX_BATCH = 32  # the driver's queue holds about a thousand entries, and all of a batch must fit
-_MIN_SAMPLES = 8  # fewer give no 95% interval
+_MIN_SAMPLES = 8
 _STABLE = 0.01
 
 
