@@ -39,7 +39,10 @@ class Supervisor:
 
     def run(self, trial: Trial, folder: Path, stored: Path) -> Outcome:
         if not self._worker:
-            self.open("cuda" if self.target.is_gpu else "cpu")
+            try:
+                self.open("cuda" if self.target.is_gpu else "cpu")
+            except UsageError as error:  # it worked when the sweep began, so the user is not at fault
+                raise OSError(str(error).rstrip(".")) from None
         assert self._worker
         trace = Trace(folder / "nvml.csv", open_sensors(self.target.pci_bus_id), trial.settings.trace.period_ms)
         try:
