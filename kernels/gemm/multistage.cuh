@@ -73,7 +73,7 @@ __device__ inline void multistage(int steps, CopyA copy_a, CopyB copy_b, Fetch f
       }
       fetch(fragments[(slice + 1) % 2], stages[reading], (slice + 1) % Slices);
       if (slice == 0) copy_a(stages[spare], step + Stages - 1);
-      if (slice == Slices / 2 - 1) copy_b(stages[spare], step + Stages - 1), commit_copies();
+      if (slice == Slices - 2) copy_b(stages[spare], step + Stages - 1), commit_copies();
       multiply(fragments[slice % 2]);
     }
   }
