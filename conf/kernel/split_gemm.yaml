@@ -14,10 +14,12 @@ let:
   pitch: align(k, 32)
   depth: pitch // 32
   b_run: 32 if layout == 'nn' else 8
-  thin: k < 32
+  thin: k < 32     # padding would outgrow the operands, so the naive kernel takes over
+  # For the rule.
   work: 1.5
   promotes: true
   on_lines: true
+  # For the launch: the fewest blocks that need no extra wave.
   stage_bytes: 128 * (tile_m + tile_n)
   cluster: split * cluster_m * cluster_n
   groups: cdiv(m, tile_m * cluster_m) * cdiv(n, tile_n * cluster_n)

@@ -10,8 +10,9 @@ params:
   stages: {default: "min((max_shared - 256 * tile_m - 256) // stage_bytes, 8 if depth > 32 else 6)", values: [4, 6, 8]}
 defaults: gemm/hopper/rule.py:choose
 let:
-  step: 128 // sizeof(T)
+  step: 128 // sizeof(T)     # the k of one stage
   depth: cdiv(k, step)
+  # TMA needs rows of a multiple of 16 bytes, and only 16-bit types take a row-major B. Anything else is packed first.
   b_row_major: layout == 'nn' and sizeof(T) == 2
   transposes: layout == 'nn' and not b_row_major
   b_rows: k if b_row_major else n
@@ -22,10 +23,13 @@ let:
   b_pitch: align(b_cols, step if b_cols > step else step // 4)
   b_box: tile_n // cluster_m if not b_row_major else 64 if tile_n // 64 % cluster_m == 0 else 64 // cluster_m
   b_run: (32 if transposes else 16) // sizeof(T)
-  thin: (packs_a * m * a_pitch + packs_b * b_rows * b_pitch) * sizeof(T) > 2 * ((m + n) * k * sizeof(T) + m * n * sizeof(Out))
+  packed_bytes: (packs_a * m * a_pitch + packs_b * b_rows * b_pitch) * sizeof(T)
+  thin: packed_bytes > 2 * ((m + n) * k * sizeof(T) + m * n * sizeof(Out))     # then the naive kernel takes over
+  # For the rule.
   work: 1
   promotes: T == fp8
   on_lines: (packs_a or k % step == 0) and (packs_b or b_cols % step == 0)     # rows start on 128-byte lines
+  # For the launch: the fewest blocks that need no extra wave.
   stage_bytes: 128 * (tile_m + tile_n)
   cluster: split * cluster_m * cluster_n
   groups: cdiv(m, tile_m * cluster_m) * cdiv(n, tile_n * cluster_n)

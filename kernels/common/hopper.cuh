@@ -78,7 +78,9 @@ __device__ inline void tma_store(const CUtensorMap& map, int row, int col, uint3
 
 // Waits until at most Pending of this thread's stores still read shared memory.
 template <int Pending>
-__device__ inline void await_tma_stores() { asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(Pending) : "memory"); }
+__device__ inline void await_tma_stores() {
+  asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(Pending) : "memory");
+}
 
 // Makes this thread's writes to shared memory visible to TMA.
 __device__ inline void fence_for_tma() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }

@@ -43,7 +43,8 @@ __device__ inline void pin(S (&sums)[N]) {
 #define WGMMA_NAMES_256 WGMMA_NAMES_192 \
   ",%99,%100,%101,%102,%103,%104,%105,%106,%107,%108,%109,%110,%111,%112,%113,%114" \
   ",%115,%116,%117,%118,%119,%120,%121,%122,%123,%124,%125,%126,%127,%128,%129,%130"
-#define WGMMA_8(c, i) c(d[i]), c(d[i + 1]), c(d[i + 2]), c(d[i + 3]), c(d[i + 4]), c(d[i + 5]), c(d[i + 6]), c(d[i + 7])
+#define WGMMA_8(c, i) c(d[i]), c(d[i + 1]), c(d[i + 2]), c(d[i + 3]), \
+  c(d[i + 4]), c(d[i + 5]), c(d[i + 6]), c(d[i + 7])
 #define WGMMA_SUMS_64(c, i) WGMMA_8(c, i), WGMMA_8(c, i + 8), WGMMA_8(c, i + 16), WGMMA_8(c, i + 24)
 #define WGMMA_SUMS_128(c, i) WGMMA_SUMS_64(c, i), WGMMA_SUMS_64(c, i + 32)
 #define WGMMA_SUMS_192(c, i) WGMMA_SUMS_128(c, i), WGMMA_SUMS_64(c, i + 64)
@@ -55,7 +56,8 @@ __device__ inline void pin(S (&sums)[N]) {
                  : "+l"(a), "+l"(b), "+r"(add), WGMMA_SUMS_##n(c, 0));
 #define WGMMA(type, row_major, ...)                                   \
   if constexpr (std::is_same_v<T, type> && BRowMajor == row_major) {  \
-    WGMMA_WIDTH(64, __VA_ARGS__) WGMMA_WIDTH(128, __VA_ARGS__) WGMMA_WIDTH(192, __VA_ARGS__) WGMMA_WIDTH(256, __VA_ARGS__) \
+    WGMMA_WIDTH(64, __VA_ARGS__) WGMMA_WIDTH(128, __VA_ARGS__)        \
+    WGMMA_WIDTH(192, __VA_ARGS__) WGMMA_WIDTH(256, __VA_ARGS__) \
   }
 
 // d = a b, plus the old d if `add`. T = float means tf32.

@@ -15,9 +15,11 @@ __device__ inline void dmma(double (&d)[4], double upper, double lower, double b
 }
 
 // A warp makes WarpM x 32 of C.
-template <int TileM, int TileN, int TileK, int WarpM, int Stages, int VectorA, int VectorB, bool BTransposed, bool Accumulate>
+template <int TileM, int TileN, int TileK, int WarpM, int Stages,
+          int VectorA, int VectorB, bool BTransposed, bool Accumulate>
 __global__ void __launch_bounds__(TileM * TileN / WarpM, 1)
-dmma_gemm(const double* __restrict__ a, const double* __restrict__ b, double* __restrict__ c, int64_t m, int64_t n, int64_t k) {
+dmma_gemm(const double* __restrict__ a, const double* __restrict__ b, double* __restrict__ c,
+          int64_t m, int64_t n, int64_t k) {
   constexpr int threads = TileM * TileN / WarpM;
   using BTile = std::conditional_t<BTransposed, Tile<double, TileN, TileK, 32>, Tile<double, TileK, TileN, 32>>;
   struct Stage { Tile<double, TileM, TileK, 32> a; BTile b; };

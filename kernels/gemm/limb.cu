@@ -18,7 +18,8 @@ __global__ void pack_limbs(const int32_t* __restrict__ source, int8_t* __restric
   if (!piece.exists) return;
 #pragma unroll
   for (int plane = 0; plane < 4; ++plane)
-    store_run<N>(limbs + (4 * piece.row + plane) * pitch + piece.col, [&](int i) { return int8_t(bytes(i) >> 8 * plane); });
+    store_run<N>(limbs + (4 * piece.row + plane) * pitch + piece.col,
+                 [&](int i) { return int8_t(bytes(i) >> 8 * plane); });
 }
 
 struct Limbs : Plain<int8_t> {
@@ -38,5 +39,6 @@ __global__ void __launch_bounds__(Tiling<Tiles...>::threads, 1) __cluster_dims__
 limb_gemm(const __grid_constant__ CUtensorMap a, const __grid_constant__ CUtensorMap b,
           const __grid_constant__ CUtensorMap c_map, int32_t* c, const uint32_t* used, int m, int n, int pitch) {
   const auto top = [&](int operand) { return __shfl_sync(~0u, (31 - __clz(used[operand] | 1)) / 8, 0); };
-  hopper_gemm<Tiling<Tiles...>>(a, b, Output<int32_t, StoreByTma>{c_map, c, m, n}, pitch, Limbs{{}, top(0), top(1), pitch});
+  hopper_gemm<Tiling<Tiles...>>(a, b, Output<int32_t, StoreByTma>{c_map, c, m, n}, pitch,
+                                Limbs{{}, top(0), top(1), pitch});
 }

@@ -26,7 +26,8 @@ __device__ inline void mma(float (&d)[4], const uint32_t (&a)[4], const uint32_t
   else MMA("bf16");
 }
 
-template <class T, int TileM, int TileN, int TileK, int Stages, int VectorA, int VectorB, bool BTransposed, bool Accumulate>
+template <class T, int TileM, int TileN, int TileK, int Stages,
+          int VectorA, int VectorB, bool BTransposed, bool Accumulate>
 __global__ void __launch_bounds__(TileM * TileN / 128, 1)
 mma_gemm(const T* __restrict__ a, const T* __restrict__ b, T* __restrict__ c, int64_t m, int64_t n, int64_t k) {
   constexpr int threads = TileM * TileN / 128;
@@ -51,7 +52,8 @@ mma_gemm(const T* __restrict__ a, const T* __restrict__ b, T* __restrict__ c, in
         for (int i = 0; i < 4; ++i) {
           load_matrices<false>(held.a[i], &stage.a.at(top + 16 * i + lane % 16, 16 * slice + lane / 16 * 8));
           const int col = left + 16 * i + lane / 16 * 8;
-          if constexpr (BTransposed) load_matrices<false>(held.b[i], &stage.b.at(col + lane % 8, 16 * slice + (lane & 8)));
+          if constexpr (BTransposed)
+            load_matrices<false>(held.b[i], &stage.b.at(col + lane % 8, 16 * slice + (lane & 8)));
           else load_matrices<true>(held.b[i], &stage.b.at(16 * slice + lane % 16, col));
         }
       },

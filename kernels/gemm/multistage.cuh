@@ -4,7 +4,7 @@
 #include "common/async_copy.cuh"
 
 // Rows x Cols of a row-major matrix. To spread a column over the banks, the units of Swizzle bytes in every 128 are
-// permuted by row. Swizzle = 0 pads the rows instead, which suits single elements but halves the rate of wide copies.
+// permuted by row. Swizzle = 0 pads the rows instead, which suits single elements but slows wide copies.
 template <class T, int Rows, int Cols, int Swizzle>
 struct alignas(128) Tile {
   T elements[Rows][Swizzle ? Cols : Cols + 16 / sizeof(T)];
@@ -45,7 +45,8 @@ struct Corner {
 
   __device__ Corner(int64_t m, int64_t n, int tile_m, int tile_n) {
     const unsigned down = cdiv(m, tile_m), across = cdiv(n, tile_n);
-    const unsigned band = blockIdx.x / across / 8 * 8, within = blockIdx.x - band * across, height = min(8u, down - band);
+    const unsigned band = blockIdx.x / across / 8 * 8, within = blockIdx.x - band * across;
+    const unsigned height = min(8u, down - band);
     top = int64_t(band + within % height) * tile_m, left = int64_t(within / height) * tile_n;
   }
 };

@@ -2,7 +2,8 @@
 // 8 or 16 multiplications instead of one. The lanes of a warp are 4 down by 8 across.
 #include "multistage.cuh"
 
-template <class T, int TileM, int TileN, int TileK, int ThreadN, int Stages, int VectorB, bool BTransposed, bool Accumulate>
+template <class T, int TileM, int TileN, int TileK, int ThreadN, int Stages,
+          int VectorB, bool BTransposed, bool Accumulate>
 __global__ void __launch_bounds__(TileM * TileN / (8 * ThreadN), 1)
 register_gemm(const T* __restrict__ a, const T* __restrict__ b, T* __restrict__ c, int64_t m, int64_t n, int64_t k) {
   using Vector = Pack<T>;
@@ -27,9 +28,11 @@ register_gemm(const T* __restrict__ a, const T* __restrict__ b, T* __restrict__ 
       },
       [&](Fragments& held, Stage& stage, int slice) {
 #pragma unroll
-        for (int i = 0; i < 8; i += v) held.a[i / v] = *reinterpret_cast<const Vector*>(&stage.a.at(slice, row + 4 * i));
+        for (int i = 0; i < 8; i += v)
+          held.a[i / v] = *reinterpret_cast<const Vector*>(&stage.a.at(slice, row + 4 * i));
 #pragma unroll
-        for (int j = 0; j < ThreadN; j += v) held.b[j / v] = *reinterpret_cast<const Vector*>(&stage.b.at(slice, col + 8 * j));
+        for (int j = 0; j < ThreadN; j += v)
+          held.b[j / v] = *reinterpret_cast<const Vector*>(&stage.b.at(slice, col + 8 * j));
       },
       [&](const Fragments& held) {
 #pragma unroll
@@ -45,5 +48,6 @@ register_gemm(const T* __restrict__ a, const T* __restrict__ b, T* __restrict__ 
   for (int i = 0; i < 8; ++i)
 #pragma unroll
     for (int j = 0; j < ThreadN; j += v)
-      store_sums<v, Accumulate>(c, m, n, corner.top + row + i / v * 4 * v + i % v, corner.left + col + 8 * j, &sums[i][j]);
+      store_sums<v, Accumulate>(c, m, n, corner.top + row + i / v * 4 * v + i % v, corner.left + col + 8 * j,
+                                &sums[i][j]);
 }

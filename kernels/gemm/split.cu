@@ -46,7 +46,8 @@ struct Halves : Plain<__half> {
   __device__ static constexpr int b_slice(int i) { return i % 2 + (i / 2 == 1 ? 2 : 0); }
 
   __device__ float finish(float sum, int row, int col) const {
-    const int exponent = scale_exponent(__ldg(peaks + min(row, m - 1))) + scale_exponent(__ldg(peaks + m + min(col, n - 1)));
+    const int exponent =
+        scale_exponent(__ldg(peaks + min(row, m - 1))) + scale_exponent(__ldg(peaks + m + min(col, n - 1)));
     return sum * power_of_two(exponent >> 1) * power_of_two(exponent - (exponent >> 1));  // whole, it may not fit
   }
 };

@@ -1,7 +1,9 @@
 // A correct softmax, with one fault planted at a time.
 #include <cuda_fp16.h>
 
-enum Fault { none, zeros, one_over_n, no_maximum, maximum_from_zero, dropped_tail, half_exp, masks_as_zero, hides_nan, skips_masked };
+enum Fault {
+  none, zeros, one_over_n, no_maximum, maximum_from_zero, dropped_tail, half_exp, masks_as_zero, hides_nan, skips_masked
+};
 
 template <class T, Fault fault>
 __global__ void faulty_softmax(const T* x, T* y, int cols) {

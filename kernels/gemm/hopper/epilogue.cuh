@@ -112,7 +112,8 @@ class Epilogue {
     Shape::sync_multipliers();
     stages += warp_top % Shape::tile_m / 16 * chunks * Shape::chunk_bytes;
 #pragma unroll
-    for (int index = 0; index < chunks; ++index) send(convert(sums, index, finish), index, stages + index * Shape::chunk_bytes);
+    for (int index = 0; index < chunks; ++index)
+      send(convert(sums, index, finish), index, stages + index * Shape::chunk_bytes);
   }
 };
 
@@ -128,7 +129,8 @@ __device__ void reduce_in_cluster(const S (&sums)[Shape::tile_n / 2], unsigned c
   Quad* const posted = reinterpret_cast<Quad*>(shared) + threadIdx.x;
   Shape::sync_multipliers();  // another warp may still be reading the last stage
 #pragma unroll
-  for (int i = 0; i < quads; ++i) posted[i * threads] = {{sums[4 * i], sums[4 * i + 1], sums[4 * i + 2], sums[4 * i + 3]}};
+  for (int i = 0; i < quads; ++i)
+    posted[i * threads] = {{sums[4 * i], sums[4 * i + 1], sums[4 * i + 2], sums[4 * i + 3]}};
   cluster_arrive<true>();
   cluster_wait();
 
@@ -137,7 +139,8 @@ __device__ void reduce_in_cluster(const S (&sums)[Shape::tile_n / 2], unsigned c
   for (int i = 0; i < share; ++i)
 #pragma unroll
     for (int rank = 0; rank < Shape::split; ++rank) {
-      const Quad part = *static_cast<Quad*>(__cluster_map_shared_rank(posted + (Shape::rank_k() * share + i) * threads, rank));
+      const Quad part =
+          *static_cast<Quad*>(__cluster_map_shared_rank(posted + (Shape::rank_k() * share + i) * threads, rank));
 #pragma unroll
       for (int j = 0; j < 4; ++j) totals[i].at[j] += part.at[j];
     }
