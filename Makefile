@@ -12,7 +12,7 @@ sweep: $(VENV)/installed
 	$(VENV)/bin/python -m pipeline kernel=tiled_gemm -m tile=16,32
 
 test: $(VENV)/installed
-	$(VENV)/bin/python -m pytest -n auto --maxprocesses 8
+	$(VENV)/bin/python -m pytest -n auto --maxprocesses 8 --dist worksteal
 
 lint: $(VENV)/installed
 	$(VENV)/bin/ruff check .
@@ -24,5 +24,5 @@ lint: $(VENV)/installed
 $(VENV)/installed: pyproject.toml
 	$(if $(PYTHON),,$(error Python 3.11, 3.12 or 3.13 is needed. Install one, or name it with PYTHON=))
 	$(PYTHON) -m venv $(VENV)
-	PATH="$(CUDA_HOME)/bin:$$PATH" $(VENV)/bin/python -m pip install --quiet --no-compile -e '.[dev$(if $(CUDA),$(COMMA)cuda)]'
+	PATH="$(CUDA_HOME)/bin:$$PATH" $(VENV)/bin/python -m pip install --quiet -e '.[dev$(if $(CUDA),$(COMMA)cuda)]'
 	touch $@
