@@ -32,6 +32,7 @@ GALLERY = [
     (f"{GEMM} size=24 fault=one_nan", "c[0, 3] is nan"),
     (f"{GEMM} size=24 fault=late_corruption", "after the timed runs: 24 of 576 elements of c are wrong, in row 2,"),
     (f"{GEMM} size=24 fault=late_corruption accumulate=true", "on new values after timing"),
+    (f"{GEMM} size=24 fault=skips_when_done inputs.a=gemm/workloads.py:row_index inputs.b=ones", "on new values"),
     (f"{GEMM} size=24 fault=stale_answer", "on new values after timing"),
     (f"{GEMM} size=24 fault=skips_when_done", "on new values after timing"),
     (f"{GEMM} size=24 fault=skips_when_done inputs.a=ones inputs.b=ones", "on new values after timing"),

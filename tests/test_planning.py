@@ -83,6 +83,7 @@ def test_a_list_that_yaml_split_at_its_commas_still_works():
         ({"step": {"grid": "n.bit_length()"}}, "cannot be evaluated"),
         ({"step": {"grid": "__import__('os')"}}, "unknown name '__import__'"),
         ({"step": {"grid": "cdiv(n,"}}, "is not an expression"),
+        ({"step": {"shared": "1, 2"}}, "must give one whole number"),
         ({"step": {"args": "n, alpha, x, y"}}, "Write it like int32(n)"),
         ({"step": {"launch": "gone.cu:saxpy"}}, "gone.cu is not in"),
         ({"op": {"reference": "saxpy.py:daxpy"}}, "has no 'daxpy'"),

@@ -41,6 +41,7 @@ def restore_signals():
         ("tile=1.5", "needs a whole number"),
         ("tile=", "has no value"),
         ("-m tile=16, 32", "cannot read 'tile=16,'"),
+        ("-m tile=range(1,5,0)", "must not be zero"),
         ("-m kernel=glob(nothing*)", "has no values"),
         ("-m tile=range(1,2000) m=range(1,2000)", "the limit is 1,000,000"),
         ("-m device=cpu,auto", "device cannot be swept"),

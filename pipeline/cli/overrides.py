@@ -48,7 +48,7 @@ def parse_override(word: str) -> tuple[str, list[Any] | Glob]:
         raise UsageError(f"{word}: a comma separates the values of a sweep. For one number, write {key}={plain}.")
     try:
         return key, _values(_PARSER.parse_override(f"{key}={text}"))
-    except HydraException as error:
+    except (HydraException, ValueError) as error:
         if not _MAY_BE_A_PATH.fullmatch(key):
             detail = str(error).splitlines()[0]
             raise UsageError(f"cannot read {word!r}: {detail}. Write values like 16,32 or range(8,65,8).") from None

@@ -1,5 +1,6 @@
 """A case is one set of inputs with the outputs expected of it. Trials of one problem share their cases."""
 
+import inspect
 from collections import OrderedDict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,7 +12,8 @@ import psutil
 from pipeline.data.expected import Expected
 from pipeline.data.generators import generate, is_signed_random
 from pipeline.data.reference import expect_from_reference
-from pipeline.spec.functions import call_by_name
+from pipeline.spec.files import Function
+from pipeline.spec.functions import call_by_name, load
 from pipeline.spec.plan import Distribution, Problem, Source, Stored, identity
 
 MAX_CACHE_BYTES = 10 * 2**30
@@ -29,6 +31,10 @@ class Case:
 
 def is_random(source: Source) -> bool:
     return isinstance(source, Distribution) and source.name != "constant"
+
+
+def has_new_values(source: Source) -> bool:
+    return "rng" in inspect.signature(load(source)).parameters if isinstance(source, Function) else is_random(source)
 
 
 class Cases:

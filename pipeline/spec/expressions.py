@@ -83,6 +83,11 @@ class Scope(dict[str, Any]):
             raise self.mistake(text, f"gives {values}, not whole numbers; divide with // or cdiv()")
         return values
 
+    def integer(self, text: str) -> int:
+        if len(values := self.integers(text)) != 1:
+            raise self.mistake(text, "must give one whole number")
+        return values[0]
+
     def explain(self, text: str) -> str:
         """The expression with the values that it used."""
         values = ", ".join(f"{name}={self[name]}" for name in names_in(text) if name in self and name not in BUILT_IN)

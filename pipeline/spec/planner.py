@@ -121,7 +121,7 @@ def _peak(scope: Scope, text: str) -> tuple[str, float]:
 def _tensor_map(scope: Scope, spec: schema.TensorMap) -> TensorMap | None:
     if (array := scope.evaluate(spec.of)) is None:
         return None
-    box, (swizzle,) = scope.integers(spec.box), scope.integers(spec.swizzle)
+    box, swizzle = scope.integers(spec.box), scope.integer(spec.swizzle)
     if not isinstance(array, Array) or not array.name or len(box) != len(array.shape):
         raise scope.mistake(spec.of, f"must name an array with one extent for each number in the box {box}")
     if swizzle not in (0, 32, 64, 128):
@@ -147,7 +147,7 @@ def _launch(scope: Scope, step: schema.Step, folder: Path, arch: str, unwritten:
     if (threads := math.prod(scope.integers(step.block))) > MAX_THREADS:
         raise Skip(f"a block of {threads} threads exceeds the limit of {MAX_THREADS}")
     block, grid = _dimensions(scope, "block", step.block, MAX_BLOCK), _dimensions(scope, "grid", step.grid, MAX_GRID)
-    shared = scope.integers(step.shared)[0]
+    shared = scope.integer(step.shared)
     if not 0 <= shared <= scope["max_shared"]:
         raise Skip(f"needs {shared} bytes of shared memory, and the limit is {scope['max_shared']}")
     args = scope.items_of(step.args)

@@ -59,7 +59,7 @@ class Problems:
             scope = scope_for(sizes)
             inputs, outputs = declared_arrays(scope, op.inputs), declared_arrays(scope, op.outputs)
             counts = {key: getattr(op, key) for key in ("reduction", "flops", "bytes")}
-            counts = {key: text and scope.integers(text)[0] for key, text in counts.items()}
+            counts = {key: text and scope.integer(text) for key, text in counts.items()}
         except Skip as reason:
             raise UsageError(f"{definition.op_path}: {reason}") from None
         moved = sum(array.nbytes for array in (*inputs.values(), *outputs.values()))

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import psutil
 
-from pipeline.data.cases import Case, Cases, is_random
+from pipeline.data.cases import Case, Cases, has_new_values
 from pipeline.devices.cpu import CpuDevice
 from pipeline.devices.device import Device, Fault
 from pipeline.devices.nvml import open_sensors
@@ -140,7 +140,7 @@ class _Procedure:
     def _validate_again(self, validator: Validator, plan: Plan) -> None:
         """The old answer stays in the outputs, so a kernel that skips work when it finds one there is caught."""
         problem, sources = plan.problem, plan.problem.sources
-        if not any(is_random(source) or isinstance(source, Function) for source in sources.values()):
+        if not any(map(has_new_values, sources.values())):
             sources = next(iter(problem.probes.values()), sources)  # files and constants have no new values to give
         self.announce("set-up")
         validator.check(self.cases.get(problem, sources, draw=1), "on new values after timing", poison=False)
