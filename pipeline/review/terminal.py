@@ -82,11 +82,11 @@ def _remarks(result: Result) -> list[str]:
 
 
 def print_contest(contest: Sequence[Result]) -> None:
-    first, places = contest[-1], rank(contest)  # not the baseline, which may be of another operation
-    data = "" if set(re.findall(r"=(\S+)", first.inputs)) <= {"uniform"} else first.inputs
-    title = filter(None, (first.op, first.dtype, first.size, pairs(first.options), data))
-    conditions = "emulated on the CPU" if first.emulated else f"{first.cache} cache"
-    say(f"\n{' '.join(title)} ({conditions}, {first.timing} timing)", "bold")
+    sample, places = contest[-1], rank(contest)  # not the baseline, which may be of another operation
+    data = "" if set(re.findall(r"=(\S+)", sample.inputs)) <= {"uniform"} else sample.inputs
+    title = filter(None, (sample.op, sample.dtype, sample.size, pairs(sample.options), data))
+    conditions = "emulated on the CPU" if sample.emulated else f"{sample.cache} cache"
+    say(f"\n{' '.join(title)} ({conditions}, {sample.timing} timing)", "bold")
     rows = [_cells(place) for place in places]
     headers = [header for header in _HEADERS if any(row.get(header) for row in rows)]
     table = Table(box=None, pad_edge=False)

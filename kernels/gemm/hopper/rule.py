@@ -1,6 +1,7 @@
 """Default tiles for the Hopper products: those with the least estimated time.
 
-Times are in clocks of one SM. The constants were fitted to timings of every tiling on an H100, over many shapes.
+Times are in clocks of one SM. The constants were fitted to timings of every bf16 tiling on an H100, over many
+shapes; only the penalty for promoting recipes is an estimate.
 """
 
 import math
