@@ -20,6 +20,8 @@ from pipeline.trial.procedure import run_trial
 
 ROOT = Path(__file__).parents[1]
 KERNELS = ROOT / "tests" / "kernels"
+EXAMPLES = ROOT / "examples"
+SAXPY = EXAMPLES / "saxpy"
 H100 = Target("H100", 90, 132, 232448, 1980, 3352)
 ENVIRONMENT = {"PYTHONPATH": os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))}
 COMMAND = [sys.executable, "-m", "pipeline"]
@@ -79,10 +81,10 @@ def results(folder="sweep"):
 
 def saxpy(source=None, step=None, op=None, **changes):
     """Writes a variant of the user's kernel into the current folder, and returns its override."""
-    content = yaml.safe_load((KERNELS / "saxpy.yaml").read_text()) | changes
+    content = yaml.safe_load((SAXPY / "saxpy.yaml").read_text()) | changes
     content["op"] |= op or {}
     content["steps"][0] |= step or {}
     Path("saxpy.yaml").write_text(yaml.safe_dump(content, sort_keys=False))
-    Path("saxpy.cu").write_text(source or (KERNELS / "saxpy.cu").read_text())
-    Path("saxpy.py").write_text((KERNELS / "saxpy.py").read_text())
+    Path("saxpy.cu").write_text(source or (SAXPY / "saxpy.cu").read_text())
+    Path("saxpy.py").write_text((SAXPY / "saxpy.py").read_text())
     return "kernel=saxpy.yaml"

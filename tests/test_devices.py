@@ -4,7 +4,7 @@ import pytest
 from support import KERNELS, plan, saxpy
 
 from pipeline.devices import emulation
-from pipeline.devices.cache import cached
+from pipeline.spec.cache import cached
 
 
 def test_dynamic_shared_memory_up_to_the_limit(lab):

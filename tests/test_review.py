@@ -62,5 +62,5 @@ def test_users_text_stays_text(capsys):
     row = pd.read_csv("results.csv").iloc[0]
     assert (row.kernel, row.status, row.param_status, row["shift"]) == ("'=cmd()", "wrong", "'@x", -1)
     assert row.reason == hostile.reason
-    print_results([hostile], 1)
+    print_results([hostile])
     assert '[/bold] "a,b"?[2J' in capsys.readouterr().out

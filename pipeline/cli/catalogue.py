@@ -14,6 +14,7 @@ class Catalogue:
         if config_dir and not config_dir.is_dir():
             raise UsageError(f"--config-dir {config_dir} is not a folder. Check the path.")
         self.folders = [CONF, config_dir.resolve()] if config_dir else [CONF]
+        self._paths: dict[tuple[str, str], Path] = {}
         self._contents: dict[Path, dict[str, Any]] = {}
         self._definitions: dict[tuple[Path, str], Definition] = {}
 
@@ -21,8 +22,13 @@ class Catalogue:
         return sorted({path.stem for folder in self.folders for path in (folder / group).glob("*.yaml")})
 
     def find(self, group: str, name: object) -> Path:
-        if group == "kernel" and (str(name).endswith((".yaml", ".yml")) or "/" in str(name)):
-            return Path(str(name)).expanduser().absolute()
+        if (key := (group, str(name))) not in self._paths:
+            self._paths[key] = self._search(*key)
+        return self._paths[key]
+
+    def _search(self, group: str, name: str) -> Path:
+        if group == "kernel" and (name.endswith((".yaml", ".yml")) or "/" in name):
+            return Path(name).expanduser().absolute()
         paths = dict.fromkeys(path for folder in self.folders if (path := folder / group / f"{name}.yaml").is_file())
         if not paths:
             raise unknown(group, name, self.names(group))

@@ -19,10 +19,13 @@ from pipeline.cli.catalogue import Catalogue
 from pipeline.cli.overrides import MAX_TRIALS, parse_override
 from pipeline.spec.errors import UsageError, unknown
 from pipeline.spec.files import CONF, read_yaml
+from pipeline.sweep.archive import Restored
 from pipeline.sweep.expansion import Point
 
 Axes = dict[str, list[Any]]
-GENERAL_KEYS = {*read_yaml(CONF / "config.yaml"), "kernel", "timing", "experiment"} - {"defaults", "grids"}
+GENERAL_KEYS = {*read_yaml(CONF / "config.yaml"), "kernel", "timing", "executor", "experiment"} - {"defaults", "grids"}
+_OF_ONE_RUN = ("out", "retry", "tracking", "executor", "gpus")
+_YIELDING_KEYS = {"gpus", "read", "sanitize"}  # a kernel that has a key of such a name keeps it
 
 
 @dataclass(frozen=True)
@@ -30,11 +33,12 @@ class Request:
     overrides: Sequence[str]
     multirun: bool
     catalogue: Catalogue
+    stored: Restored | None = None  # a trial to start from, in place of the defaults
 
     def points(self) -> list[Point]:
         typed = self._axes(self.overrides)
         for key, values in typed.items():
-            if len(values) > 1 and not self.multirun:
+            if len(values) > 1 and not self.multirun and key != "gpus":
                 raise UsageError(f"{key} has {len(values)} values. Add -m to sweep over them, or give one.")
         return [point for name in typed.pop("experiment", [None]) for point in self._experiment(name, typed)]
 
@@ -75,7 +79,10 @@ class Request:
 
     def _experiment(self, name: str | None, typed: Axes) -> list[Point]:
         base, declared = self._compose(name)
-        grids = [grid | typed for grid in declared]
+        if self.stored:
+            base |= {key: value for key, value in self.stored.config.items() if key not in _OF_ONE_RUN}
+            base["tracking"]["experiment"] = self.stored.config["tracking"]["experiment"]
+        grids = [self._with_cards_together(base, grid | typed) for grid in declared]
         if (count := sum(math.prod(map(len, grid.values())) for grid in grids)) > MAX_TRIALS:
             raise UsageError(f"this sweep has at least {count:,} trials, and the limit is {MAX_TRIALS:,}. Split it.")
         if "size" in typed:
@@ -86,11 +93,20 @@ class Request:
         _check_keys(points, [*typed] if "kernel" in typed else [*base, *chain(*grids)])
         return points
 
+    def _with_cards_together(self, base: Mapping[str, Any], grid: Axes) -> Axes:
+        """`gpus=0,1` is one value, unless it is a kernel's own parameter."""
+        if "gpus" not in grid:
+            return grid
+        kernels = (self._point(base, {"kernel": name}).kernel for name in grid.get("kernel", [base["kernel"]]))
+        cards = [card for value in grid["gpus"] for card in (value if isinstance(value, list) else [value])]
+        return grid if cards == [None] or any("gpus" in kernel.keys for kernel in kernels) else grid | {"gpus": [cards]}
+
     def _point(self, base: Mapping[str, Any], choice: Mapping[str, Any]) -> Point:
         config = {**base, **{key: value for key, value in choice.items() if "." not in key}}
         name = config.pop("kernel_name", None)
-        if not isinstance(config["timing"], dict):
-            config["timing"] = self.catalogue.read(self.catalogue.find("timing", config["timing"]))
+        for group in ("timing", "executor"):
+            if not isinstance(config[group], dict):
+                config[group] = self.catalogue.read(self.catalogue.find(group, config[group]))
         path = self.catalogue.find("kernel", name if isinstance(config["kernel"], dict) else config["kernel"])
         if not isinstance(config["kernel"], dict):
             config["kernel"] = self.catalogue.read(path)
@@ -104,7 +120,11 @@ class Request:
                 raise UsageError(f"{error.full_key}: {str(error).splitlines()[0]}. Check the ${{...}}.") from None
         if not isinstance(config["inputs"], dict):
             raise UsageError("`inputs` needs the input's name. Write it like inputs.a=FILE.")
-        config = {key: value for key, value in config.items() if value is not None or key in GENERAL_KEYS}
+        if not isinstance(config["tracking"], dict):
+            raise UsageError("`tracking` needs a key. Write it like tracking.uri=sqlite:///FILE.db.")
+        config = {
+            key: value for key, value in config.items() if value is not None or key in GENERAL_KEYS - _YIELDING_KEYS
+        }
         baseline = config["baseline"] and self.catalogue.kernel(config["baseline"])
         return Point(config, self.catalogue.define(path, config["kernel"]), baseline or None)
 
@@ -128,7 +148,9 @@ def _with_value(tree: object, path: Sequence[str], value: object) -> Any:
 
 def _own_keys(points: Sequence[Point]) -> Iterator[str]:
     for definition in {point.kernel for point in points}:
-        if taken := GENERAL_KEYS.intersection(definition.keys) - {"size"} | {"size"} & {*definition.kernel.params}:
+        if taken := GENERAL_KEYS.intersection(definition.keys) - {"size", *_YIELDING_KEYS} | {"size"} & {
+            *definition.kernel.params
+        }:
             raise UsageError(f"{definition.path}: {min(taken)!r} is one of the sweep's own keys. Rename it.")
         yield from definition.keys
 

@@ -20,8 +20,8 @@ def _driver() -> str:
 
 
 def _gpu() -> str:
-    with closing(Supervisor()) as supervisor:
-        if not (target := supervisor.open("auto")).is_gpu:
+    with closing(Supervisor("auto")) as supervisor:
+        if not (target := supervisor.open()).is_gpu:
             raise UsageError("none can be used without a driver. Install the driver first.")
     return f"{target.name}, sm_{target.capability}, {target.sms} SMs"
 
@@ -33,6 +33,12 @@ def _package(name: str) -> str:
         raise UsageError("not installed. On a machine with a GPU, run: pip install '.[cuda]'") from None
 
 
+def _tool(name: str, purpose: str) -> str:
+    if not (path := nvcc.find_tool(name)):
+        raise UsageError(f"{purpose} needs {name}. It comes with the CUDA toolkit; put it on PATH.")
+    return path
+
+
 def _nvml() -> str:
     if not nvml.driver_version():
         raise UsageError("libnvidia-ml does not answer, so traces stay empty. It comes with the NVIDIA driver.")
@@ -40,6 +46,8 @@ def _nvml() -> str:
 
 
 def _tracking(store: Store) -> str:
+    if store.is_off:
+        return "none, by choice"
     if store.database and not store.database.exists():
         if not os.access(next(folder for folder in store.database.parents if folder.exists()), os.W_OK):
             raise UsageError(f"{store} cannot be created. Work in a writable folder, or set tracking.uri.")
@@ -47,7 +55,7 @@ def _tracking(store: Store) -> str:
     try:
         store.connect().search_experiments(max_results=1)
     except Exception as error:
-        detail = " ".join(str(error).replace(store.uri, str(store)).split())[:160]
+        detail = store.describe(error)[:160]
         raise UsageError(f"{store} does not answer ({detail}). Start its server, or set tracking.uri.") from None
     return str(store)
 
@@ -62,6 +70,8 @@ def doctor(store: Store) -> int:
         ("PyCUDA", lambda: _package("pycuda"), on_gpu),
         ("nvmath-python", lambda: _package("nvmath-python"), False),
         ("NVML", _nvml, False),
+        ("ncu", lambda: _tool("ncu", "profile"), False),
+        ("sanitizer", lambda: _tool("compute-sanitizer", "sanitize=true"), False),
         ("C++ compiler", emulation.compiler_version, not on_gpu),
         ("tracking store", lambda: _tracking(store), True),
     ]

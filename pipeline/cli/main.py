@@ -1,21 +1,24 @@
-"""Parses the command line, and turns every expected failure into a message and an exit code."""
+"""The commands and their arguments. Every expected failure becomes a message and an exit code."""
 
 import argparse
 import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NoReturn
 
 import yaml
 
+from pipeline.cli import review
 from pipeline.cli.catalogue import Catalogue
-from pipeline.cli.composition import Request
+from pipeline.cli.check import check
+from pipeline.cli.compare import parse_threshold, run_compare
 from pipeline.cli.doctor import doctor
-from pipeline.cli.overrides import parse_override
+from pipeline.cli.parser import Parser, request, stored_request
+from pipeline.cli.profile import profile
 from pipeline.cli.sweep import run_sweep
 from pipeline.cli.ui import serve_ui
-from pipeline.review.store import Store
+from pipeline.results.folder import OUTPUTS, Sweep, SweepFolder
+from pipeline.review.lookup import Lookup, sweeps_in
 from pipeline.spec.errors import UsageError, unknown
 from pipeline.spec.files import CONF
 
@@ -25,75 +28,141 @@ Compile, validate, time and track CUDA kernels.
   python -m pipeline kernel=tiled_gemm -m tile=16,32
   python -m pipeline -m 'kernel=glob(*_gemm)' dtype=bf16 size=4k baseline=cublas_gemm
   python -m pipeline experiment=wide_softmax
-  python -m pipeline kernel=my/saxpy.yaml -m block=128,256
+  python -m pipeline tune kernel=my/saxpy.yaml size=1m budget=60s
 """
+Words = Sequence[str]
 
 
-class _Parser(argparse.ArgumentParser):
-    def __init__(self, command: str, description: str | None, epilog: str = "") -> None:
-        prog = f"python -m pipeline {command}".strip()
-        super().__init__(prog, None, description, epilog, formatter_class=argparse.RawDescriptionHelpFormatter)
-
-    def error(self, message: str) -> NoReturn:
-        raise UsageError(f"{message}. See `{self.prog} --help`.")
-
-
-def _sweep(words: Sequence[str]) -> int:
+def _sweep(words: Words) -> int:
     built_in = Catalogue()
     sections = ["commands:\n" + "\n".join(f"  {name:<8} {command.__doc__}" for name, command in _COMMANDS.items())]
-    sections += [f"{group}: {', '.join(built_in.names(group))}" for group in ("kernel", "experiment", "timing")]
+    sections += [
+        f"{group}: {', '.join(built_in.names(group))}" for group in ("kernel", "experiment", "timing", "executor")
+    ]
     sections += ["keys, beside each kernel's parameters:\n" + (CONF / "config.yaml").read_text().partition("\n\n")[2]]
-    parser = _Parser("", _EXAMPLES, "\n\n".join(sections))
-    parser.add_argument("overrides", nargs="*", metavar="key=value")
-    parser.add_argument("-m", "--multirun", action="store_true", help="sweep over values separated by commas")
-    parser.add_argument("-cd", "--config-dir", type=Path, help="a folder with your own kernel/, op/ or experiment/")
+    parser = Parser("", _EXAMPLES, "\n\n".join(sections))
+    parser.takes_overrides()
     parser.add_argument("-c", "--cfg", choices=["job"], help="show the first trial's configuration, and run nothing")
     parser.add_argument("--resolve", action="store_true", help=argparse.SUPPRESS)  # --cfg always resolves
-    args = parser.parse_intermixed_args(words)
-    request = Request(args.overrides, args.multirun, Catalogue(args.config_dir))
+    args = parser.read(words)
     if args.cfg:
-        print(yaml.safe_dump(request.points()[0].config, sort_keys=False, allow_unicode=True), end="")
+        print(yaml.safe_dump(request(args).points()[0].config, sort_keys=False, allow_unicode=True), end="")
         return 0
-    return run_sweep(request)
+    return run_sweep(request(args))
 
 
-def _store_parser(command: str) -> _Parser:
-    def store(word: str) -> Store:
-        key, values = parse_override(word)
-        if key != "tracking.uri" or not isinstance(values, list):
-            raise unknown("key", key, ["tracking.uri"])
-        return Store.at(values[0])
-
-    parser = _Parser(command, _COMMANDS[command].__doc__)
-    parser.add_argument("store", nargs="?", metavar="tracking.uri=URI", type=store, default="tracking.uri=null")
-    return parser
+def _check(parser: Parser, words: Words) -> int:
+    """List a sweep's trials and compile them, with no GPU."""
+    parser.takes_overrides()
+    parser.key("arch", "sm_90", "the architecture (sm_90)")
+    args = parser.read(words)
+    return check(request(args, multirun=True), args.arch)
 
 
-def _doctor(words: Sequence[str]) -> int:
+def _tune(parser: Parser, words: Words) -> int:
+    """Search the parameters' values for the fastest, for each problem."""
+    from pipeline.cli.tune import parse_budget, tune  # Optuna is slow to import
+
+    parser.takes_overrides()
+    parser.key("budget", "60s", "the time for all problems together (60s)", type=parse_budget)
+    parser.key("trials", None, "the most configurations to try for each problem", type=int)
+    args = parser.read(words)
+    if args.trials is not None and args.trials < 1:
+        parser.error("trials must be at least 1")
+    return tune(request(args, multirun=True), args.budget, args.trials)
+
+
+def _profile(parser: Parser, words: Words) -> int:
+    """Run one trial under Nsight Compute, and say what limits it. Takes keys, or a stored trial as `replay` does."""
+    parser.takes_overrides()
+    args = parser.read(words)
+    is_stored = args.overrides and ("=" not in args.overrides[0] or Path(args.overrides[0]).is_dir())
+    return profile(stored_request(args.overrides[0], args.overrides[1:]) if is_stored else request(args, multirun=True))
+
+
+def _replay(parser: Parser, words: Words) -> int:
+    """Run a trial again, from the sources stored with it."""
+    parser.add_argument("trial", help="its folder or its MLflow run id")
+    parser.add_argument("overrides", nargs="*", metavar="key=value")
+    args = parser.read(words)
+    return run_sweep(stored_request(args.trial, args.overrides), "replay")
+
+
+def _sweeps(args: argparse.Namespace) -> list[Sweep]:
+    return list(map(Lookup(args.uri, args.experiment).sweep, args.sweeps or ["latest"]))
+
+
+def _export(parser: Parser, words: Words) -> int:
+    """Write the winners as JSON and as a C++ header."""
+    parser.takes_sweeps()
+    parser.key("out", None, "writes OUT.json and OUT.h; by default `winners` in the sweep's folder", type=Path)
+    args = parser.read(words)
+    return review.write_winners(_sweeps(args), args.out)
+
+
+def _report(parser: Parser, words: Words) -> int:
+    """Build the report of one sweep or several."""
+    parser.takes_sweeps()
+    parser.key("format", "html", "Markdown goes to standard output", choices=["html", "markdown"])
+    parser.key("out", None, "by default report.html in the sweep's folder; for several, in this one", type=Path)
+    args = parser.read(words)
+    return review.write_report(_sweeps(args), args.format, args.out)
+
+
+def _compare(parser: Parser, words: Words) -> int:
+    """Say what got faster or slower between two sweeps, and exit 3 on a regression."""
+    for side in ("base", "new"):
+        parser.add_argument(side, help="a folder, an MLflow run id, `previous` or `latest`")
+    parser.add_argument("overrides", nargs="*", metavar="key=value", help="for the trials of --confirm")
+    parser.takes_store(with_experiment=True)
+    parser.key("threshold", "2.5%", "the smallest change that counts (2.5%%)", type=parse_threshold)
+    parser.add_argument("--confirm", action="store_true", help="time both sides of each suspect again, interleaved")
+    parser.add_argument("--force", action="store_true", help="compare different GPU models or timing protocols")
+    args = parser.read(words)
+    if args.overrides and not args.confirm:
+        parser.error(f"{args.overrides[0]} is of use only with --confirm")
+    base, new = map(Lookup(args.uri, args.experiment, only_sweeps=True).sweep, (args.base, args.new))
+    keys = [f"tracking.uri={f'sqlite:///{args.uri}' if args.uri.database else args.uri.uri}", *args.overrides]
+    return run_compare(base, new, args.threshold, args.force, keys if args.confirm else None)
+
+
+def _ui(parser: Parser, words: Words) -> int:
+    """Start MLflow's UI on 127.0.0.1, and link to the latest sweep's trials."""
+    parser.takes_store()
+    parser.key("port", 5000, "(5000)", type=int)
+    args = parser.read(words)
+    return serve_ui(args.uri, args.port)
+
+
+def _sync(parser: Parser, words: Words) -> int:
+    """Send MLflow what it lacks of sweeps' folders."""
+    parser.add_argument("folders", nargs="*", type=Path, metavar="FOLDER", help="by default all under outputs/")
+    parser.takes_store()
+    args = parser.read(words)
+    return review.sync([*map(SweepFolder, args.folders)] or [folder for folder, _ in sweeps_in(OUTPUTS)], args.uri)
+
+
+def _doctor(parser: Parser, words: Words) -> int:
     """Say what this machine has, and how to get what it lacks."""
-    return doctor(_store_parser("doctor").parse_args(words).store)
+    parser.takes_store()
+    return doctor(parser.read(words).uri)
 
 
-def _ui(words: Sequence[str]) -> int:
-    """Start MLflow's UI on 127.0.0.1."""
-    parser = _store_parser("ui")
-    parser.add_argument("--port", type=int, default=5000)
-    args = parser.parse_args(words)
-    serve_ui(args.store, args.port)
+_COMMANDS = {
+    command.__name__[1:]: command
+    for command in (_check, _tune, _profile, _replay, _export, _report, _compare, _ui, _sync, _doctor)
+}
 
 
-_COMMANDS = {"doctor": _doctor, "ui": _ui}
-
-
-def main(words: Sequence[str]) -> int:
+def main(words: Words) -> int:
     for interruption in (signal.SIGINT, signal.SIGTERM):
         signal.signal(interruption, lambda number, _: sys.exit(128 + number))
     try:
         if not words or words[0].startswith(("-", "~")) or "=" in words[0]:
             return _sweep(words)
-        if words[0] not in _COMMANDS:
+        if not (command := _COMMANDS.get(words[0])):
             raise UsageError(f"{unknown('command', words[0], _COMMANDS)}. A sweep is written like kernel=tiled_gemm.")
-        return _COMMANDS[words[0]](words[1:])
+        return command(Parser(words[0], command.__doc__), words[1:])
     except UsageError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2

@@ -1,5 +1,6 @@
 """Reads `key=value` words with Hydra's grammar, but lets paths and generators be written plainly."""
 
+import os
 import re
 from itertools import islice
 from typing import Any
@@ -12,7 +13,7 @@ from pipeline.spec.errors import UsageError
 
 MAX_TRIALS = 1_000_000
 _PARSER = OverridesParser.create()
-_NEVER_SWEPT = ("out", "tracking.uri", "tracking.experiment")
+_NEVER_SWEPT = ("out", "executor.address", "tracking.uri", "tracking.experiment")
 _MAY_BE_A_PATH = re.compile(r"kernel|baseline|figures|inputs\.\w+")
 
 
@@ -37,12 +38,14 @@ def parse_override(word: str) -> tuple[str, list[Any] | Glob]:
     if key.startswith("~"):
         return key[1:], [None]
     key = key.lstrip("+")
-    if not equals or not re.fullmatch(r"[\w.]+", key):
+    if not equals or not re.fullmatch(r"[\w.]+|executor\.sbatch\.[\w-]+", key):
         raise UsageError(f"{word!r} is not key=value. Write it with no spaces, like tile=16 or -m tile=16,32.")
     if not text:
         raise UsageError(f"{word} has no value. Give one, or leave the key out.")
-    if key in _NEVER_SWEPT:
+    if key in _NEVER_SWEPT or key.startswith("executor.sbatch."):
         return key, [None if text == "null" else _unquoted(text)]
+    if _MAY_BE_A_PATH.fullmatch(key) and os.path.isfile(os.path.expanduser(text)):  # noqa: PTH111, PTH113 (never raise)
+        return key, [text]
     if re.search(r"\d,0\d\d(?!\d)", text) and not _MAY_BE_A_PATH.fullmatch(key):
         plain = re.sub(r"(?<=\d),(?=0\d\d)", "", text)
         raise UsageError(f"{word}: a comma separates the values of a sweep. For one number, write {key}={plain}.")

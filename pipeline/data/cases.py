@@ -10,11 +10,11 @@ import numpy as np
 import psutil
 
 from pipeline.data.expected import Expected
-from pipeline.data.generators import generate, is_signed_random
+from pipeline.data.generators import generate, is_random, is_signed_random
 from pipeline.data.reference import expect_from_reference
 from pipeline.spec.files import Function
 from pipeline.spec.functions import call_by_name, load
-from pipeline.spec.plan import Distribution, Problem, Source, Stored, identity
+from pipeline.spec.plan import Problem, Source, Stored, identity
 
 MAX_CACHE_BYTES = 10 * 2**30
 
@@ -29,12 +29,18 @@ class Case:
         return sum(part.nbytes for part in self.inputs.values()) + sum(part.nbytes for part in self.expected.values())
 
 
-def is_random(source: Source) -> bool:
-    return isinstance(source, Distribution) and source.name != "constant"
-
-
 def has_new_values(source: Source) -> bool:
     return "rng" in inspect.signature(load(source)).parameters if isinstance(source, Function) else is_random(source)
+
+
+def make_inputs(problem: Problem, sources: Mapping[str, Source], draw: int, stored: Path) -> dict[str, np.ndarray]:
+    inputs = {}
+    for name, array in problem.inputs.items():
+        if isinstance(source := sources[name], Stored):
+            inputs[name] = np.load(stored / f"{source.digest}.npy").view(array.dtype.numpy).reshape(array.shape)
+        else:
+            inputs[name] = generate(source, array, problem.seed, draw, problem.arguments)
+    return inputs
 
 
 class Cases:
@@ -53,15 +59,9 @@ class Cases:
         return case
 
     def _make(self, problem: Problem, sources: Mapping[str, Source], draw: int) -> Case:
-        inputs = {}
-        for name, array in problem.inputs.items():
-            if isinstance(source := sources[name], Stored):
-                stored = np.load(self.stored / f"{source.digest}.npy")
-                inputs[name] = stored.view(array.dtype.numpy).reshape(array.shape)
-            else:
-                inputs[name] = generate(source, array, problem.seed, draw, problem.arguments)
+        inputs = make_inputs(problem, sources, draw, self.stored)
         if not problem.has_own_bounds:
-            return Case(inputs, expect_from_reference(problem, inputs, all(map(is_random, sources.values()))))
+            return Case(inputs, expect_from_reference(problem, inputs, sources))
         tight = sources in problem.probes.values() or all(map(is_signed_random, sources.values()))
         offered = {"problem": problem, "tight": tight, "device": self._device}
         return Case(inputs, call_by_name(problem.reference, problem.arguments | inputs | offered))

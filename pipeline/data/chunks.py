@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 CHUNK = 2**19  # with smaller pieces, 16 threads mostly wait for the interpreter's lock
-CORES = os.cpu_count() or 1
+CORES = len(os.sched_getaffinity(0))
 _POOL = ThreadPoolExecutor(min(CORES, 16))
 R = TypeVar("R")
 

@@ -46,6 +46,10 @@ def parse_distribution(text: str, dtype: DType) -> Distribution | None:
     return Distribution(name, args)
 
 
+def is_random(source: object) -> bool:
+    return isinstance(source, Distribution) and source.name != "constant"
+
+
 def is_signed_random(source: object) -> bool:
     """Whether rounding errors on these values behave statistically, so that a tight bound holds."""
     return source in (UNIFORM, _SHORT["normal"], Distribution("uniform", (-1, 1)))

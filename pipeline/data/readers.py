@@ -1,94 +1,89 @@
-"""Input files: `.npy` and delimited text."""
+"""Input files: `.npy`, `.npz`, Matrix Market, and anything else as delimited text."""
 
 import re
-from dataclasses import dataclass
+import zipfile
+import zlib
 from pathlib import Path
 
 import numpy as np
 
-from pipeline.spec.dtypes import Array, DType
-from pipeline.spec.errors import UsageError
+from pipeline.data.layout import TextOptions
+from pipeline.data.table import Table, require_memory
+from pipeline.data.text import read_delimited
+from pipeline.spec.errors import UsageError, unknown
 
 
-@dataclass(frozen=True, eq=False)
-class Table:
-    """A file's numbers. Text with rows of different lengths has no shape, and serves only as a flat stream."""
-
-    path: Path
-    values: np.ndarray
-    is_text: bool = False
-    ragged: str = ""
-
-    def shape(self, dimensions: int) -> tuple[int, ...]:
-        if self.ragged:
-            raise UsageError(f"{self.path}: {self.ragged}. Mend it, or give `size` to read a flat stream of numbers.")
-        shape = self.values.shape
-        return (self.values.size,) if dimensions == 1 and self.values.size in shape else shape
-
-    def fit(self, array: Array, may_stream: bool) -> tuple[np.ndarray, str]:
-        """The values as the array holds them, and an account of how they were read."""
-        needed = "x".join(map(str, array.shape))
-        if not (self.ragged and may_stream) and self.shape(len(array.shape)) == array.shape:
-            return self._convert(self.values, array.dtype).reshape(array.shape), f"{needed} {array.dtype}"
-        if not (self.is_text and may_stream):
-            found = "x".join(map(str, self.values.shape))
-            raise UsageError(f"{self.path} is {found}, but {array.name} must be {needed}. Check the files and `size`.")
-        if self.values.size < array.count:
-            raise UsageError(
-                f"{self.path} has {self.values.size} numbers, but {array.name} ({needed}) needs {array.count}. "
-                "Give a smaller `size`, or a longer file."
-            )
-        values = self._convert(self.values.reshape(-1)[: array.count], array.dtype).reshape(array.shape)
-        return values, f"{needed} {array.dtype}, the first {array.count} of its {self.values.size} numbers as a stream"
-
-    def _convert(self, values: np.ndarray, dtype: DType) -> np.ndarray:
-        with np.errstate(all="ignore"):
-            stored = dtype.cast(values)
-            lost = stored != values if dtype.is_integer else np.isfinite(values) & ~np.isfinite(stored)
-        if lost.any():
-            place = np.unravel_index(lost.argmax(), lost.shape)
-            raise UsageError(
-                f"{self.path}: {dtype} cannot hold {values[place]}, at index {[int(i) for i in place]}. "
-                "Choose another dtype, or scale the data."
-            )
-        return np.ascontiguousarray(stored)
-
-
-def read_table(path: Path) -> Table:
+def read_table(path: Path, name: str, options: TextOptions) -> Table:
+    """`FILE.npz:KEY` names an array; without it, that is the only one, or the one with the input's name."""
+    file, key = path, ""
+    if parts := re.fullmatch(r"(?i)(.*\.npz):(.+)", path.name):
+        file, key = path.with_name(parts[1]), parts[2]
     try:
-        table = _read_npy(path) if path.suffix.lower() == ".npy" else _read_text(path)
+        with file.open("rb") as opened:
+            start = opened.read(14)
+        if start.startswith(b"\x93NUMPY") or file.suffix.lower() == ".npy":
+            table = _read_npy(file)
+        elif file.suffix.lower() == ".npz":
+            table = _read_npz(file, key, name)
+        elif start.lower() == b"%%matrixmarket" or file.name.lower().endswith((".mtx", ".mtx.gz")):
+            table = _read_matrix_market(file)
+        else:
+            table = read_delimited(file, name, options)
     except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}. Check the path.") from None
+        raise UsageError(f"cannot read {file}: {error.strerror or error}. Check the path.") from None
     if not table.values.size:
-        raise UsageError(f"{path} holds no numbers. Check that it is the right file.")
+        raise UsageError(f"{file} holds no numbers. Check that it is the right file.")
     return table
+
+
+def _require_real(path: Path, dtype: np.dtype) -> None:
+    if dtype.kind not in "biuf":
+        raise UsageError(f"{path} holds {'pickled' if dtype.hasobject else dtype.name} values. Save real numbers.")
 
 
 def _read_npy(path: Path) -> Table:
     try:
         values = np.lib.format.open_memmap(path, mode="r")
     except (ValueError, EOFError) as error:
-        raise UsageError(f"{path} is not a plain NumPy array ({error}). Save it again with numpy.save.") from None
-    if values.dtype.kind not in "biuf":
-        raise UsageError(f"{path} holds {values.dtype.name} values. Save real numbers.")
+        raise UsageError(
+            f"{path} is not a plain NumPy array ({error}). Pickles are never loaded; save numbers with numpy.save."
+        ) from None
+    _require_real(path, values.dtype)
     return Table(path, np.asarray(values))
 
 
-def _read_text(path: Path) -> Table:
-    rows: list[np.ndarray] = []
-    ragged = ""
-    with path.open(encoding="utf-8-sig", errors="replace") as lines:
-        for number, line in enumerate(lines, 1):
-            if not (line := line.strip().removesuffix(",")):
-                continue
-            try:
-                rows.append(np.array(line.split("," if "," in line else None), np.float64))
-            except ValueError as error:
-                cell = re.sub(r".*?: ", "", str(error), count=1)[:40]
-                raise UsageError(
-                    f"{path}, line {number}: {cell} is not a number. Give comma-separated numbers."
-                ) from None
-            if len(rows[-1]) != len(rows[0]) and not ragged:
-                ragged = f"line {number} has {len(rows[-1])} numbers, and the first has {len(rows[0])}"
-    values = np.concatenate(rows) if ragged else np.array(rows)
-    return Table(path, values, is_text=True, ragged=ragged)
+def _read_npz(path: Path, key: str, name: str) -> Table:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            keys = [member.removesuffix(".npy") for member in archive.namelist()]
+            if (key := key or (keys[0] if len(keys) == 1 else name)) not in keys:
+                raise UsageError(f"{path}: {unknown('array', key, keys)}. Name one like inputs.{name}={path}:KEY.")
+            with archive.open(f"{key}.npy") as member:
+                is_first_version = np.lib.format.read_magic(member) == (1, 0)
+                header = (
+                    np.lib.format.read_array_header_1_0 if is_first_version else np.lib.format.read_array_header_2_0
+                )
+                shape, _, dtype = header(member)
+                _require_real(path, dtype)
+                require_memory(path, shape, dtype.itemsize)
+                member.seek(0)
+                return Table(path, np.lib.format.read_array(member), remarks=(f"its array {key!r}",))
+    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, KeyError) as error:
+        raise UsageError(f"{path} is not a NumPy archive ({error}). Save it again with numpy.savez.") from None
+
+
+def _read_matrix_market(path: Path) -> Table:
+    from scipy import io  # slow to import
+
+    try:
+        rows, columns, entries, form, field, symmetry = io.mminfo(path)
+        if field == "complex":
+            raise UsageError(f"{path} holds complex values. Save real numbers.")
+        require_memory(path, (rows, columns), 8)
+        if entries > 2 * rows * columns:
+            raise ValueError(f"{entries} entries cannot fit in {rows}x{columns}")
+        matrix = io.mmread(path)
+    except (ValueError, OverflowError, EOFError, zlib.error) as error:
+        raise UsageError(f"{path} is not valid Matrix Market: {str(error).rstrip('.')}. Mend the file.") from None
+    values = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+    return Table(path, values, remarks=(f"Matrix Market {form} {field} {symmetry}",))

@@ -7,10 +7,11 @@ import numpy as np
 
 from pipeline.data.chunks import rms
 from pipeline.data.expected import Expected
+from pipeline.data.generators import is_random, is_signed_random
 from pipeline.spec.dtypes import DTYPES
 from pipeline.spec.errors import UsageError
 from pipeline.spec.functions import call_by_name
-from pipeline.spec.plan import Problem
+from pipeline.spec.plan import Problem, Source
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -53,7 +54,7 @@ def _reduction_lengths(problem: Problem, inputs: Arrays, outputs: Arrays) -> dic
     return lengths
 
 
-def expect_from_reference(problem: Problem, inputs: Arrays, random: bool) -> dict[str, Expected]:
+def expect_from_reference(problem: Problem, inputs: Arrays, sources: Mapping[str, Source]) -> dict[str, Expected]:
     outputs = _evaluate(problem, inputs)
     expected = {name: Expected(outputs[name], array.dtype) for name, array in problem.outputs.items()}
     inexact = [name for name, array in problem.outputs.items() if not array.dtype.is_integer]
@@ -66,12 +67,15 @@ def expect_from_reference(problem: Problem, inputs: Arrays, random: bool) -> dic
     for name in inexact:
         values, dtype = outputs[name], problem.outputs[name].dtype
         length: float = problem.reduction or lengths[name]
-        if random:
+        sizes = np.nan_to_num(np.abs(uncancelled[name]), posinf=0)
+        if length > 64 and all(map(is_signed_random, sources.values())):
+            sizes *= 2 / math.sqrt(length)  # partial sums wander about zero, or else `values` itself is large
+        if all(map(is_random, sources.values())):
             length = min(length, 4 * math.sqrt(length))  # independent errors mostly cancel
         in_fp64 = dtype.name == problem.dtype.name == "fp64"
         summing = (length + 8) * 2 * DTYPES["fp64" if in_fp64 else "fp32"].roundoff
         rounding = 2 * dtype.roundoff
-        terms = np.nan_to_num(np.abs(uncancelled[name]), posinf=0) + rms(values)
+        terms = sizes + rms(values)
         # A short formula may be worked in the output's own type; a long sum may not.
         absolute = summing * terms + rounding * (terms if length <= 8 else rms(values))
         expected[name] = Expected(values, dtype, rounding + summing, rounding + summing, absolute)

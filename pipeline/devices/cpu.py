@@ -6,6 +6,7 @@ import platform
 import time
 import weakref
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -13,12 +14,13 @@ import psutil
 
 from pipeline.data.chunks import as_bytes
 from pipeline.devices import emulation
-from pipeline.devices.device import Loaded, Memory, Run, argument_bytes, pack
+from pipeline.devices.device import Loaded, Memory, Run, argument_bytes, missing_constant, pack
 from pipeline.spec.dtypes import Array
 from pipeline.spec.errors import Skip
 from pipeline.spec.plan import Launch, Target, TensorMap
 
 
+@cache
 def cpu_name() -> str:
     info = Path("/proc/cpuinfo")
     models = [line for line in info.read_text().splitlines() if line.startswith("model name")] if info.exists() else []
@@ -68,7 +70,11 @@ class CpuDevice:
             library.emulated_launch(*call)
 
         weakref.finalize(run, _ctypes.dlclose, library._handle)  # the next trial starts with fresh __device__ variables
-        return Loaded(run)
+        if missing := [name for name in launch.constants if not hasattr(library, name)]:
+            raise missing_constant(missing[0])
+        return Loaded(
+            run, {}, {name: ctypes.addressof(ctypes.c_char.in_dll(library, name)) for name in launch.constants}
+        )
 
     def synchronize(self) -> None:
         """Runs end before they return."""

@@ -16,7 +16,7 @@ from pycuda.compiler import SourceModule
 from pipeline.data.chunks import as_bytes, copy_bytes, pieces
 from pipeline.devices import nvcc
 from pipeline.devices.bindings import checked, encode_tensor_map
-from pipeline.devices.device import Fault, Loaded, Memory, Run, argument_bytes, pack
+from pipeline.devices.device import Fault, Loaded, Memory, Run, argument_bytes, missing_constant, pack
 from pipeline.devices.stopwatch import Stopwatch, stopwatch_unit
 from pipeline.spec.dtypes import Array
 from pipeline.spec.errors import Skip
@@ -46,6 +46,13 @@ def _kernel_faults() -> Iterator[None]:
         raise Fault(str(error).rpartition("failed: ")[2]) from None
 
 
+def _address_of(module: Any, constant: str) -> int:
+    try:
+        return int(module.get_global(constant)[0])
+    except driver.LogicError:
+        raise missing_constant(constant) from None
+
+
 class CudaDevice:
     def __init__(self) -> None:
         driver.init()
@@ -68,6 +75,9 @@ class CudaDevice:
         self.hides_launch_cost = True
         # The driver stages ordinary memory on one core, which is several times slower than doing it on all.
         self._pinned = driver.pagelocked_empty(2**26, np.uint8)
+        probe = self.allocate(2)
+        self.fill(probe.address, 2, 0)  # a sick card may give a context, and then run nothing
+        self.synchronize()
 
     def _attribute(self, name: str) -> int:
         return int(self._gpu.get_attribute(getattr(driver.device_attribute, name)))
@@ -137,7 +147,8 @@ class CudaDevice:
             for arg in launch.args
         ]
         call = (launch.grid, launch.block, pack(words, offsets), launch.shared, self._stream)
-        return Loaded(lambda: function._launch_kernel(*call), resources)
+        constants = {name: _address_of(module, name) for name in launch.constants}
+        return Loaded(lambda: function._launch_kernel(*call), resources, constants)
 
     def _inspect(self, image: bytes, entry: str, launch: Launch) -> tuple[int, list[int]]:
         """Resident blocks per SM, and the parameters' offsets where a tensor map makes them irregular.

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from pipeline.spec.dtypes import Array, Scalar
+from pipeline.spec.errors import CompileError
 from pipeline.spec.plan import Launch, Target
 
 Run = Callable[[], object]
@@ -28,6 +29,15 @@ class Memory:
 class Loaded:
     run: Run
     resources: dict[str, float] = field(default_factory=dict)
+    constants: dict[str, int] = field(default_factory=dict)  # the address of each `__constant__` variable
+
+
+def combined(first: dict[str, float], second: dict[str, float]) -> dict[str, float]:
+    """The step with the most registers stands for the kernel, but any spill counts."""
+    if not (first and second):
+        return first or second
+    largest = max(first, second, key=lambda resources: resources["registers"])
+    return largest | {"spill_bytes": first["spill_bytes"] + second["spill_bytes"]}
 
 
 class Device(Protocol):
@@ -55,6 +65,10 @@ class Device(Protocol):
 
     def time(self, runs: Sequence[Run], cold: bool) -> list[float]:
         """The milliseconds that each run takes, one after the other."""
+
+
+def missing_constant(name: str) -> CompileError:
+    return CompileError(f"error: the constant {name} was not found. Declare it __constant__ at file scope, not static.")
 
 
 def argument_bytes(argument: Array | Scalar | None, addresses: Mapping[str, int]) -> bytes:

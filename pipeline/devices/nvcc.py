@@ -14,17 +14,21 @@ from typing import Any
 from elftools.elf.elffile import ELFFile
 from elftools.elf.relocation import RelocationSection
 
-from pipeline.devices.cache import cached
+from pipeline.spec.cache import cached
 from pipeline.spec.errors import CompileError, UsageError
 from pipeline.spec.files import read_text
 from pipeline.spec.plan import Unit, identity
 from pipeline.spec.stub import ENTRY
 
 
+def find_tool(name: str) -> str | None:
+    toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")) / "bin"
+    return shutil.which(name) or shutil.which(name, path=toolkit)
+
+
 @cache
 def find_nvcc() -> str:
-    toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")) / "bin"
-    if not (nvcc := shutil.which("nvcc") or shutil.which("nvcc", path=toolkit)):
+    if not (nvcc := find_tool("nvcc")):
         raise UsageError("nvcc was not found. Install the CUDA toolkit, and put its bin folder on PATH.")
     return nvcc
 
@@ -72,7 +76,7 @@ def _logging_nvcc() -> str:
 for word; do
   case $word in --pre-include=*/unit.cu) unit=${{word#*=}}; exec >"${{unit%/*}}/compile.log" 2>&1;; esac
 done
-exec {shlex.quote(find_nvcc())} "$@"
+exec nice {shlex.quote(find_nvcc())} "$@"
 """
 
     def fill(folder: Path) -> None:
@@ -83,7 +87,7 @@ exec {shlex.quote(find_nvcc())} "$@"
 
 
 def _options(unit: Unit, folder: Path) -> list[str]:
-    includes = [f"-I{path}" for path in unit.include_dirs]
+    includes = [f"-I{headers.locate()}" for headers in unit.include_dirs]
     return ["-std=c++17", "-Xptxas=-v", *includes, *unit.flags, f"--pre-include={folder / 'unit.cu'}"]
 
 

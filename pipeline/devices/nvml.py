@@ -79,6 +79,13 @@ def open_sensors(pci_bus_id: str) -> Sensors:
     )
 
 
+def card_count() -> int:
+    with suppress(pynvml.NVMLError):
+        pynvml.nvmlInit()
+        return int(pynvml.nvmlDeviceGetCount())
+    return 0
+
+
 def driver_version() -> str:
     with suppress(pynvml.NVMLError):
         pynvml.nvmlInit()

@@ -28,11 +28,14 @@ class Manifest:
     command: str = ""
     trials: list[str] = field(default_factory=list)  # the current plan
     environment: dict[str, str] = field(default_factory=dict)
+    kind: str = "sweep"  # or the command that made it
+    troubles: list[str] = field(default_factory=list)  # why trials were not run
 
 
 @dataclass(frozen=True)
 class SweepFolder:
     path: Path
+    trials: str = "trials"  # another name only for a trial that was copied out of its sweep
 
     @classmethod
     def named(cls, out: str | None) -> "SweepFolder":
@@ -44,7 +47,7 @@ class SweepFolder:
         return self.path / "inputs"
 
     def trial(self, name: str) -> Path:
-        return self.path / "trials" / name
+        return self.path / self.trials / name
 
     @contextmanager
     def claim(self) -> Iterator[Manifest]:
@@ -62,6 +65,8 @@ class SweepFolder:
         except OSError as error:
             raise UsageError(f"cannot write to {self.path}: {error.strerror}. Choose another `out`.") from None
         with held:
+            for remains in (*self.path.glob(".partial-*"), *self.inputs.glob(".partial-*")):
+                remains.unlink()
             yield self.manifest() if is_sweep else Manifest(secrets.token_hex(8), time.time())
 
     def manifest(self) -> Manifest:
@@ -76,14 +81,34 @@ class SweepFolder:
     def result(self, name: str) -> Result | None:
         try:
             return Result.load(self.trial(name))
-        except (FileNotFoundError, ValueError):
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
             return None
+
+    def load(self) -> "Sweep":
+        manifest = self.manifest()
+        return Sweep(self, manifest, [*filter(None, map(self.result, manifest.trials))])
+
+    def supersede(self, name: str) -> None:
+        if (self.trial(name) / "result.json").exists():
+            self.trial(name).rename(self.trial(f"{name}.superseded-{time.time_ns()}"))
 
     def start_trial(self, name: str) -> Path:
         """An earlier result moves aside; the remains of an unfinished one go."""
-        folder = self.trial(name)
-        if (folder / "result.json").exists():
-            folder.rename(folder.with_name(f"{name}.superseded-{time.time_ns()}"))
-        shutil.rmtree(folder, ignore_errors=True)
+        self.supersede(name)
+        shutil.rmtree(folder := self.trial(name), ignore_errors=True)
         folder.mkdir(parents=True)
         return folder
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """What a folder holds, whether or not its sweep ended."""
+
+    folder: SweepFolder
+    manifest: Manifest
+    results: list[Result]
+
+    @property
+    def not_run(self) -> list[str]:
+        finished = {result.trial for result in self.results}
+        return [name for name in self.manifest.trials if name not in finished]

@@ -3,14 +3,14 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pipeline.results.storage import write_csv, write_text
 from pipeline.spec.errors import UsageError
 
-FORMAT = 1
+FORMAT = 2
 Status = Literal["ok", "skipped", "wrong", "compile_error", "crashed", "timeout", "error"]
 METRICS = (
     *("time_ms", "time_low_ms", "time_high_ms", "mean_ms", "spread", "samples", "warmups"),
@@ -21,7 +21,7 @@ METRICS = (
 )
 _LEADING = ("trial", "kernel", "op", "dtype", "size")
 _MIDDLE = ("device", "status", "reason")
-_TRAILING = ("flags", "bound", "baseline", "cache", "timing", "inputs", "seed", "emulated", "host")
+_TRAILING = ("flags", "bound", "baseline", "cache", "timing", "inputs", "seed", "emulated", "host", "gpu_uuid", "stage")
 
 
 @dataclass
@@ -39,6 +39,12 @@ class Outcome:
     @property
     def failed(self) -> bool:
         return self.status not in ("ok", "skipped")
+
+    def fail(self, status: Status, reason: str) -> Self:
+        """A failed trial has no time."""
+        self.status, self.reason, self.bound, self.flags = status, reason, "", []
+        self.metrics = {name: value for name, value in self.metrics.items() if name in ("error", "tolerance")}
+        return self
 
 
 @dataclass(kw_only=True)
@@ -65,9 +71,26 @@ class Result(Outcome):
     environment: dict[str, str]
     started: float
     finished: float
+    protocol: str = ""  # the limits and counts behind `timing`
+    stage: str = ""
+
+    @property
+    def entrant(self) -> str:
+        return f"{self.kernel} {pairs(self.params)}".strip()
+
+    @property
+    def throughput(self) -> tuple[float, str]:
+        """In the operation's own unit."""
+        if self.rate == "tflops" and "tflops" in self.metrics:
+            return self.metrics["tflops"], "TOP/s" if "int" in self.dtype else "TFLOP/s"
+        return self.metrics["gbps"], "GB/s"
+
+    @property
+    def gpu_uuid(self) -> str:
+        return self.environment.get("gpu_uuid", "")
 
     def save(self, folder: Path) -> None:
-        content = {"format": FORMAT, **asdict(self)}
+        content = {"format": FORMAT, **vars(self)}
         content["metrics"] = {name: value for name, value in self.metrics.items() if math.isfinite(value)}
         write_text(folder / "result.json", json.dumps(content, indent=2) + "\n")
 
@@ -90,7 +113,8 @@ def read_versioned(path: Path) -> dict[str, Any]:
     return content
 
 
-def write_results(path: Path, results: Sequence[Result]) -> None:
+def tabulate(results: Sequence[Result]) -> tuple[list[str], list[list[Any]]]:
+    """The header and the rows of `results.csv`."""
     fixed = {*_LEADING, *_MIDDLE, *METRICS, *_TRAILING}
 
     def own_columns(prefix: str, values: dict[str, Any]) -> dict[str, Any]:
@@ -103,7 +127,18 @@ def write_results(path: Path, results: Sequence[Result]) -> None:
     figure_names = list(dict.fromkeys(name for row in figures for name in row))
     header = [*_LEADING, *param_names, *_MIDDLE, *METRICS, *figure_names, *_TRAILING]
     rows = (
-        {**vars(result), "flags": "; ".join(result.flags), **result.metrics, **own, **extra}
+        {
+            **vars(result),
+            "flags": "; ".join(result.flags),
+            "gpu_uuid": result.gpu_uuid,
+            **result.metrics,
+            **own,
+            **extra,
+        }
         for result, own, extra in zip(results, params, figures, strict=True)
     )
-    write_csv(path, header, ([row.get(name) for name in header] for row in rows))
+    return header, [[row.get(name) for name in header] for row in rows]
+
+
+def write_results(path: Path, results: Sequence[Result]) -> None:
+    write_csv(path, *tabulate(results))

@@ -1,1 +1,1 @@
-"""What people look at: the terminal and MLflow."""
+"""What people look at: the terminal, the report, comparisons, exports and MLflow."""

@@ -1,9 +1,12 @@
 """Which results may be compared, and in what order they finish."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from pipeline.results.record import Result
+from pipeline.results.folder import Sweep
+from pipeline.results.record import Result, pairs
 
 # Times drift by about this much between trials, which the samples within one trial cannot show.
 _DRIFT = 0.005
@@ -21,8 +24,33 @@ def contests(results: Iterable[Result]) -> list[list[Result]]:
     groups: dict[object, list[Result]] = {}
     for result in results:
         hardware = result.environment.get("gpu"), result.emulated
-        groups.setdefault((result.problem, result.cache, result.timing, result.baseline, hardware), []).append(result)
+        conditions = result.cache, result.timing, result.baseline, result.stage
+        groups.setdefault((result.problem, conditions, hardware), []).append(result)
     return list(groups.values())
+
+
+def deciding(results: Sequence[Result]) -> list[list[Result]]:
+    """The contests, without a screening that led to a final."""
+    decided = {result.problem for result in results if result.stage == "final" and result.status == "ok"}
+    return contests(result for result in results if result.stage != "screening" or result.problem not in decided)
+
+
+def title(result: Result) -> str:
+    """The problem, and its data where that is not the default."""
+    data = "" if set(re.findall(r"=(\S+)", result.inputs)) <= {"uniform"} else result.inputs
+    seed = f"seed={result.seed}" if result.seed else ""
+    return " ".join(filter(None, (result.op, result.dtype, result.size, pairs(result.options), data, seed)))
+
+
+def conditions(result: Result) -> str:
+    cache = "emulated on the CPU" if result.emulated else f"{result.cache} cache"
+    return ", ".join(filter(None, (cache, f"{result.timing} timing", result.stage)))
+
+
+def census(sweep: Sweep) -> str:
+    counts: Counter[str] = Counter(result.status for result in sweep.results)
+    counts["not run"] = len(sweep.not_run)
+    return ", ".join(f"{count} {status}" for status, count in counts.most_common() if count) or "no trials"
 
 
 def _cost(result: Result, by_ratio: bool) -> tuple[float, float, float]:
@@ -57,3 +85,27 @@ def rank(contest: Sequence[Result]) -> list[Place]:
     for tie in ties:
         places += [Place(result, len(places) + 1, len(tie) > 1) for result in tie]
     return places + [Place(result) for result in contest if result.status != "ok"]
+
+
+@dataclass(frozen=True)
+class Standing:
+    winner: Result
+    ties: list[Result]
+    runner_up: Result | None
+
+    def __str__(self) -> str:
+        names = " = ".join(result.entrant for result in (self.winner, *self.ties[:3])) + " = ..." * (len(self.ties) > 3)
+        return f"{title(self.winner)}: {'tie, ' * bool(self.ties)}{names}, {self.winner.metrics['time_ms']:.4g} ms"
+
+
+def standing(contest: Sequence[Result]) -> Standing | None:
+    """A baseline of another operation, such as a copy, cannot win."""
+    op = next((result.op for result in contest if result.kernel != result.baseline), contest[0].op)
+    if not (places := [place for place in rank([result for result in contest if result.op == op]) if place.rank]):
+        return None
+    first, *ties = (place.result for place in places if place.rank == 1)
+    return Standing(first, ties, next((place.result for place in places if place.rank != 1), None))
+
+
+def standings(results: Sequence[Result]) -> list[Standing]:
+    return [*filter(None, map(standing, deciding(results)))]

@@ -1,8 +1,7 @@
-"""What a sweep prints. Users' text is never read as markup."""
+"""What the commands print. Users' text is never read as markup."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from rich.console import Console
@@ -10,15 +9,15 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemaining
 from rich.table import Table
 
 from pipeline.results.folder import SweepFolder
-from pipeline.results.record import Result, pairs
-from pipeline.review.ranking import Place, contests, rank
+from pipeline.results.record import Result
+from pipeline.review.cells import HEADERS, TEXT_HEADERS, cells, digits, remarks
+from pipeline.review.ranking import conditions, deciding, rank, title
 
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 if not console.is_terminal:
     console.width = 1000  # a log has no edge to wrap at
-_TEXT_HEADERS = ("#", "kernel", "parameters", "status")
-_HEADERS = (*_TEXT_HEADERS, "time ms", "±", "TFLOP/s", "TOP/s", "GB/s", "roofline", "vs baseline", "joules", "error")
 _STYLES = {"ok": "", "skipped": "dim"}
+_MOST_ROWS, _MOST_TABLES = 30, 60  # the report has the rest
 
 
 def _printable(text: str) -> str:
@@ -29,8 +28,16 @@ def say(text: str = "", style: str = "") -> None:
     console.print(_printable(text), style=style)
 
 
-def _digits(value: float) -> str:
-    return f"{value:.0f}" if value >= 1000 else f"{value:#.4g}".rstrip(".")
+def print_table(headers: Sequence[str], text: Collection[str], rows: Sequence[tuple[Mapping[str, str], str]]) -> None:
+    """Each row has its style. Columns of `text` stand to the left, and empty ones are left out."""
+    headers = [header for header in headers if any(row.get(header) for row, _ in rows)]
+    table = Table(box=None, pad_edge=False)
+    for header in headers:
+        wraps = header in ("parameters", "trial", "note")
+        table.add_column(header, justify="left" if header in text else "right", overflow="fold", no_wrap=not wraps)
+    for row, style in rows:
+        table.add_row(*(_printable(row.get(header, "")) for header in headers), style=style)
+    console.print(table, soft_wrap=False)
 
 
 @contextmanager
@@ -45,70 +52,31 @@ def progress(total: int, done: int, folder: SweepFolder) -> Iterator[Callable[[R
         def report(result: Result) -> None:
             bar.advance(task)
             if result.failed or not console.is_terminal:
-                detail = result.reason or f"{_digits(result.metrics['time_ms'])} ms"
+                detail = result.reason or f"{digits(result.metrics['time_ms'])} ms"
                 line = f"[{bar.tasks[0].completed:.0f}/{total}] {result.label}: {result.status}, {detail}"
                 say(f"{line}\n    see {folder.trial(result.trial)}" if result.failed else line)
 
         yield report
 
 
-def _cells(place: Place) -> dict[str, str]:
-    result, metrics = place.result, place.result.metrics
-    cells = {"#": "", "kernel": result.kernel, "parameters": pairs(result.params), "status": result.status}
-    if place.rank is None:
-        return cells
-    cells["#"] = f"{place.rank}{'=' if place.tied else ''}"
-    cells["time ms"] = _digits(metrics["time_ms"])
-    if metrics["samples"] >= 6:  # fewer give no 95% interval
-        cells["±"] = f"{(metrics['time_high_ms'] - metrics['time_low_ms']) / 2 / metrics['time_ms']:.1%}"
-    if result.rate == "tflops" and "tflops" in metrics:
-        cells["TOP/s" if "int" in result.dtype else "TFLOP/s"] = _digits(metrics["tflops"])
-    else:
-        cells["GB/s"] = _digits(metrics["gbps"])
-    if "roofline" in metrics:
-        cells["roofline"] = f"{metrics['roofline']:.0%} {result.bound}"
-    if "vs_baseline" in metrics:
-        cells["vs baseline"] = f"{metrics['vs_baseline']:.3f}x"
-    if "energy_j" in metrics:
-        cells["joules"] = _digits(metrics["energy_j"])
-    cells["error"] = f"{metrics['error']:.1e}" if metrics["error"] else "0"
-    return cells
+def _print_contest(contest: Sequence[Result]) -> None:
+    sample, places = contest[-1], rank(contest)[:_MOST_ROWS]  # not the baseline, which may be of another operation
+    say(f"\n{title(sample)} ({conditions(sample)})", "bold")
+    print_table(HEADERS, TEXT_HEADERS, [(cells(place), _STYLES.get(place.result.status, "red")) for place in places])
+    for result in (place.result for place in places):
+        if said := remarks(result):
+            say(f"  {result.entrant}: {'; '.join(said)}", "dim")
+        if "profile" in result.notes:
+            say(f"\n{result.notes['profile']}")
+    if len(contest) > len(places):
+        say(f"  and {len(contest) - len(places)} more", "dim")
 
 
-def _remarks(result: Result) -> list[str]:
-    remarks = [result.reason] if result.reason else []
-    remarks += [f"ran on {result.device}"] if result.device.endswith("(host)") else []
-    return remarks + [f"{name} = {value}" for name, value in result.figures.items()] + result.flags
-
-
-def print_contest(contest: Sequence[Result]) -> None:
-    sample, places = contest[-1], rank(contest)  # not the baseline, which may be of another operation
-    data = "" if set(re.findall(r"=(\S+)", sample.inputs)) <= {"uniform"} else sample.inputs
-    title = filter(None, (sample.op, sample.dtype, sample.size, pairs(sample.options), data))
-    conditions = "emulated on the CPU" if sample.emulated else f"{sample.cache} cache"
-    say(f"\n{' '.join(title)} ({conditions}, {sample.timing} timing)", "bold")
-    rows = [_cells(place) for place in places]
-    headers = [header for header in _HEADERS if any(row.get(header) for row in rows)]
-    table = Table(box=None, pad_edge=False)
-    for header in headers:
-        is_text = header in _TEXT_HEADERS
-        table.add_column(
-            header, justify="left" if is_text else "right", overflow="fold", no_wrap=header != "parameters"
-        )
-    for place, row in zip(places, rows, strict=True):
-        style = _STYLES.get(place.result.status, "red")
-        table.add_row(*(_printable(row.get(header, "")) for header in headers), style=style)
-    console.print(table, soft_wrap=False)
-    for place in places:
-        if remarks := _remarks(place.result):
-            say(f"  {place.result.kernel} {pairs(place.result.params)}".rstrip() + f": {'; '.join(remarks)}", "dim")
-
-
-def print_results(results: Sequence[Result], planned: int) -> None:
-    for contest in contests(results):
-        print_contest(contest)
-    counts: Counter[str] = Counter(result.status for result in results)
-    counts["not run"] = planned - len(results)
-    say("\n" + ", ".join(f"{count} {status}" for status, count in counts.most_common() if count))
+def print_results(results: Sequence[Result]) -> None:
+    contests = deciding(results)
+    for contest in contests[:_MOST_TABLES]:
+        _print_contest(contest)
+    if len(contests) > _MOST_TABLES:
+        say(f"\nand {len(contests) - _MOST_TABLES} more problems")
     if any(result.emulated for result in results):
-        say("These kernels were emulated on the CPU. Their times tell nothing of GPU speed.", "yellow")
+        say("\nThese kernels were emulated on the CPU. Their times tell nothing of GPU speed.", "yellow")

@@ -3,7 +3,9 @@
 import csv
 import math
 import re
-from collections.abc import Iterator, Mapping
+import textwrap
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -11,7 +13,8 @@ from typing import Any
 
 from pipeline.results.folder import SweepFolder
 from pipeline.results.record import Result
-from pipeline.review.store import Store, set_mlflow_defaults
+from pipeline.review.ranking import census, standings
+from pipeline.review.store import PARENT, Store, runs_tagged, set_mlflow_defaults
 
 set_mlflow_defaults()  # MLflow reads some of them as it loads
 
@@ -19,7 +22,6 @@ from mlflow.entities import Metric, Param, Run, RunTag  # noqa: E402
 from mlflow.exceptions import MlflowException  # noqa: E402
 
 _CHART_POINTS = 120  # the artifacts hold every sample
-_PARENT = "mlflow.parentRunId"
 
 
 def _key(name: str) -> str:
@@ -45,7 +47,8 @@ def _chart_rows(path: Path) -> list[dict[str, str]]:
 
 def _metrics(result: Result, folder: Path) -> Iterator[Metric]:
     start = int(result.started * 1e3)
-    for name, value in (result.figures | result.metrics).items():
+    # MLflow's parameters are text, so those that are numbers are metrics too, to be compared and plotted.
+    for name, value in (result.sizes | result.params | result.figures | result.metrics).items():
         if isinstance(value, int | float) and math.isfinite(value):
             yield Metric(_key(name), float(value), start, 0)
     for row in _chart_rows(folder / "samples.csv") if result.status == "ok" else ():
@@ -57,18 +60,23 @@ def _metrics(result: Result, folder: Path) -> Iterator[Metric]:
                 yield Metric(f"system/{name}", float(cell), start + elapsed_ms, elapsed_ms)
 
 
+def _as_note(text: str) -> RunTag:
+    """MLflow shows a run's note as Markdown, in which an indented block stays text."""
+    return RunTag("mlflow.note.content", textwrap.indent(text, "    ")[:5000])
+
+
 class Copy:
     def __init__(self, store: Store, folder: SweepFolder) -> None:
         self._client, self._folder = store.connect(), folder
-        self._manifest = manifest = folder.manifest()
+        manifest = folder.manifest()
         self._experiment = self._find_experiment(manifest.experiment, store.artifacts)
-        parents = list(self._search("sweep", manifest.id))
-        tags = {"sweep": manifest.id}
-        parent = parents[0] if parents else self._create(folder.path.name, manifest.started, tags)
-        self._parent = parent.info.run_id
+        parent = next(runs_tagged(self._client, self._experiment, "sweep", manifest.id), None)
+        tags = {"sweep": manifest.id, "kind": manifest.kind}
+        self._parent = (parent or self._create(folder.path.name, manifest.started, tags)).info.run_id
         facts = {"command": manifest.command, "folder": folder.path, **manifest.environment}
         self._client.log_batch(self._parent, tags=_tags(facts))
-        self._children = {run.data.tags.get("trial"): run for run in self._search(_PARENT, self._parent)}
+        children = runs_tagged(self._client, self._experiment, PARENT, self._parent) if parent else ()
+        self._children = {run.data.tags.get("trial"): run.info for run in children}
 
     def _find_experiment(self, name: str, artifacts: str | None) -> str:
         if not self._client.get_experiment_by_name(name):
@@ -79,56 +87,73 @@ class Copy:
             raise RuntimeError(f"the experiment {name!r} is deleted or cannot be created; set tracking.experiment")
         return str(experiment.experiment_id)
 
-    def _search(self, tag: str, value: str) -> Iterator[Run]:
-        if not value.isalnum():
-            raise ValueError(f"{value!r} is not an id")
-        token = None
-        while True:
-            page = self._client.search_runs([self._experiment], f"tags.`{tag}` = '{value}'", page_token=token)
-            yield from page
-            if not (token := page.token):
-                return
-
     def _create(self, name: str, started: float, tags: dict[str, str]) -> Run:
         return self._client.create_run(self._experiment, int(started * 1e3), tags, name[:250])
 
-    def add(self, trial: str) -> None:
+    def add(self, trial: str) -> bool:
+        """Whether it had to be sent."""
         if not (result := self._folder.result(trial)):
-            return
-        if earlier := self._children.get(trial):
-            if earlier.info.status != "RUNNING" and earlier.info.start_time == int(result.started * 1e3):
-                return
-            self._client.delete_run(earlier.info.run_id)  # half copied, or superseded
-        run = self._create(result.label, result.started, {_PARENT: self._parent, "trial": trial}).info.run_id
+            return False
+        if earlier := self._children.pop(trial, None):
+            if earlier.status != "RUNNING" and earlier.start_time == int(result.started * 1e3):
+                return False
+            self._client.delete_run(earlier.run_id)  # half copied, or run again
+        run = self._create(result.label, result.started, {PARENT: self._parent, "trial": trial}).info.run_id
         settings = ("kernel", "op", "dtype", "size", "inputs", "seed", "baseline", "cache", "timing", "device")
         params = result.sizes | result.options | result.params | {name: getattr(result, name) for name in settings}
-        tags = {name: getattr(result, name) for name in ("status", "reason", "bound", "emulated", "host")}
+        tags = {name: getattr(result, name) for name in ("status", "reason", "bound", "emulated", "host", "stage")}
         tags |= {name: value for name, value in result.figures.items() if not isinstance(value, int | float)}
         tags |= {"flags": "; ".join(result.flags), **result.environment, **result.notes}
+        note = f"{result.status}: {result.reason}" if result.reason else result.notes.get("profile")
         folder = self._folder.trial(trial)
-        self._client.log_batch(run, list(_metrics(result, folder)), _params(params), _tags(tags))
+        metrics = list(_metrics(result, folder))
+        self._client.log_batch(run, metrics, _params(params), _tags(tags) + ([_as_note(note)] if note else []))
         self._client.log_artifacts(run, str(folder))
         self._client.set_terminated(run, "FAILED" if result.failed else "FINISHED", int(result.finished * 1e3))
+        return True
 
     def finish(self) -> None:
-        results = [self._folder.result(trial) for trial in self._manifest.trials]
+        sweep = self._folder.load()
+        for info in self._children.values():  # of trials that have left the plan
+            if info.status == "RUNNING":
+                self._client.delete_run(info.run_id)
+            else:
+                self._client.set_tag(info.run_id, "superseded", "true")
         for path in self._folder.path.iterdir():
             if path.is_file() and not path.name.startswith("."):
                 self._client.log_artifact(self._parent, str(path))
-        failed = any(result and result.failed for result in results)
-        self._client.set_terminated(self._parent, "KILLED" if None in results else "FAILED" if failed else "FINISHED")
+        if inputs := sorted(self._folder.inputs.glob("[!.]*")):
+            sent = {(file.path, file.file_size) for file in self._client.list_artifacts(self._parent, "inputs")}
+            for path in inputs:
+                if (f"inputs/{path.name}", path.stat().st_size) not in sent:
+                    self._client.log_artifact(self._parent, str(path), "inputs")
+        winners = "\n".join(map(str, standings(sweep.results)))
+        note = _as_note("\n".join([census(sweep), *sweep.manifest.troubles, winners]))
+        self._client.log_batch(self._parent, tags=[*_tags({"winners": winners}), note])
+        failed = any(result.failed for result in sweep.results)
+        self._client.set_terminated(self._parent, "KILLED" if sweep.not_run else "FAILED" if failed else "FINISHED")
 
 
 def serve(sweep: Connection) -> None:
-    """Answers each trial with None, and the end with what went wrong, or with nothing."""
+    """Answers each trial with None, and the end with what went wrong, or with nothing.
+
+    A store that fails while the sweep runs gets a second try at the end.
+    """
     store, folder = sweep.recv()
-    try:
-        copy = Copy(store, folder)
-        while (trial := sweep.recv()) is not None:
-            copy.add(trial)
-            sweep.send(None)
-        copy.finish()
-    except Exception as error:
-        sweep.send(" ".join(str(error).replace(store.uri, str(store)).split())[:300] or type(error).__name__)
-    else:
-        sweep.send("")
+    incoming = iter(sweep.recv, None)
+
+    def send(trials: Iterable[str]) -> str:
+        try:
+            copy = Copy(store, folder)
+            for trial in trials:
+                copy.add(trial)
+                sweep.send(None)
+            copy.finish()
+        except Exception as error:
+            return str(store.describe(error))
+        return ""
+
+    if failure := send(incoming):
+        deque(incoming, maxlen=0)
+        failure = send(folder.manifest().trials)
+    sweep.send(failure)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,12 @@ class Definition:
     def op(self) -> Op:
         return self.kernel.op
 
-    @property
+    @cached_property
+    def content(self) -> dict[str, Any]:
+        """The YAML, with its operation written in."""
+        return self.kernel.model_dump(exclude_unset=True)
+
+    @cached_property
     def keys(self) -> list[str]:
         """What a sweep may set, beside the general settings."""
         return [*self.op.sizes, *self.op.scalars, *self.op.options, *self.kernel.params]

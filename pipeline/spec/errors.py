@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Literal
 
 
 class UsageError(Exception):
@@ -20,6 +21,17 @@ class CompileError(Exception):
     def summary(self) -> str:
         lines = str(self).strip().splitlines() or ["the compiler failed, and said nothing"]
         return next((line for line in lines if re.search(r"\b(error|fatal)\b|undefined ref", line)), lines[0]).strip()
+
+    @property
+    def status(self) -> Literal["compile_error", "error"]:
+        """The kernel is not to blame if the compiler was interrupted, or ran out of disk or memory."""
+        mishap = r"No space left|quota exceeded|due to signal|signal terminated|out of memory|Could not open output"
+        refused = re.search(r"\b(error|fatal)\b", str(self)) and not re.search(mishap, str(self))
+        return "compile_error" if refused else "error"
+
+
+class DeviceLost(Exception):
+    """A card, or the machine that holds it, no longer answers."""
 
 
 class Wrong(Exception):

@@ -1,6 +1,5 @@
 """Finds and reads what a YAML refers to: other YAML, CUDA sources and Python functions."""
 
-import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,7 +11,9 @@ import yaml
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from pipeline.spec.cache import digest_of
 from pipeline.spec.errors import UsageError
+from pipeline.spec.snapshot import Snapshot, with_neighbours
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 _ROOT = _PACKAGE if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent  # a wheel holds both inside the package
@@ -24,15 +25,12 @@ _PRAGMA_ONCE = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+once\b", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Function:
-    """A Python function or class, known by its file's contents."""
+    """A Python function or class, known by the contents of its file and of the neighbours that it imports."""
 
     path: Path = field(compare=False)
     symbol: str
     digest: str
-
-
-def digest_of(data: str | bytes) -> str:
-    return hashlib.sha256(data.encode() if isinstance(data, str) else data).hexdigest()[:16]
+    snapshot: Snapshot = field(compare=False)
 
 
 def read_text(path: Path) -> str:
@@ -71,7 +69,8 @@ def find_function(reference: str, *folders: Path) -> Function:
     text = read_text(path)
     if not re.search(rf"\b{symbol}\b", text):
         raise UsageError(f"{path} has no {symbol!r}. Check the function's name.")
-    return Function(path, symbol, digest_of(text))
+    snapshot = with_neighbours(path)
+    return Function(path, symbol, snapshot.digest if len(snapshot.files) > 1 else digest_of(text), snapshot)
 
 
 @cache
@@ -93,13 +92,8 @@ def _inline(path: Path, label: str, including: tuple[Path, ...]) -> str:
         return include[0]
 
     text, once = _PRAGMA_ONCE.subn("", read_text(path))
-    body = f'#line 1 "{label}"\n{_LOCAL_INCLUDE.sub(expand, text)}'
+    body = _LOCAL_INCLUDE.sub(expand, text)
+    if not text.startswith('#line 1 "'):  # a stored source has been through here already
+        body = f'#line 1 "{label}"\n{body}'
     guard = f"INCLUDED_{digest_of(text)}"
     return f"#ifndef {guard}\n#define {guard}\n{body}\n#endif" if once else body
-
-
-@cache
-def folder_digest(folder: Path) -> str:
-    """Covers the headers that `-I` brings in, which are too many to write into the source."""
-    headers = sorted(path for path in folder.rglob("*") if path.suffix in (".h", ".hpp", ".cuh", ".inl"))
-    return digest_of("".join(digest_of(path.read_bytes()) for path in headers))

@@ -13,13 +13,18 @@ from pipeline.spec.files import Function
 def load(function: Function) -> Callable[..., Any]:
     name = f"pipeline_code_{function.path.stem}_{function.digest}"
     if name not in sys.modules:
-        spec = importlib.util.spec_from_file_location(name, function.path)
+        folder = function.snapshot.locate()
+        spec = importlib.util.spec_from_file_location(name, folder / function.path.name)
         if spec is None or spec.loader is None:
             raise UsageError(f"{function.path} is not a Python file. Its name must end in .py.")
-        if str(function.path.parent) not in sys.path:
-            sys.path.append(str(function.path.parent))  # for its neighbours; last, so that it shadows nothing
+        if str(folder) not in sys.path:
+            sys.path.append(str(folder))  # for its neighbours; last, so that it shadows nothing
         sys.modules[name] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(sys.modules[name])
+        try:
+            spec.loader.exec_module(sys.modules[name])
+        except BaseException:
+            del sys.modules[name]  # or the next trial would find half a module, and give another reason
+            raise
     return getattr(sys.modules[name], function.symbol)
 
 

@@ -1,14 +1,19 @@
 """A concrete plan: all that a worker needs to run one trial, with no expression left in it."""
 
 import json
-from dataclasses import dataclass, field, fields, is_dataclass
-from pathlib import Path
+from dataclasses import dataclass, field, fields
+from functools import cache
 from typing import Any
 
+from pipeline.spec.cache import digest_of
 from pipeline.spec.dtypes import Array, DType, Scalar
-from pipeline.spec.files import Function, digest_of
+from pipeline.spec.files import Function
 from pipeline.spec.schema import Value
 from pipeline.spec.settings import Settings
+from pipeline.spec.snapshot import Snapshot
+
+# Such a field stays out of a trial's identity while it is empty, so sweeps from before it existed still continue.
+_OPTIONAL = {"optional": True}
 
 
 @dataclass(frozen=True)
@@ -94,7 +99,7 @@ class Unit:
     source: str
     arch: str  # "cpu" for emulation
     flags: tuple[str, ...] = ()
-    include_dirs: tuple[Path, ...] = field(default=(), compare=False)
+    include_dirs: tuple[Snapshot, ...] = field(default=(), compare=False)
 
 
 Argument = Array | Scalar | TensorMap | None
@@ -108,6 +113,7 @@ class Launch:
     block: tuple[int, ...]
     shared: int
     args: tuple[Argument, ...]
+    constants: dict[str, Array] = field(default_factory=dict, metadata=_OPTIONAL)  # by `__constant__` variable
 
 
 @dataclass(frozen=True)
@@ -144,18 +150,27 @@ class Trial:
     baseline: Plan | None = None
     contest: str = ""  # the same for trials of one problem on the same data, and for their baseline
     config: dict[str, Any] = field(default_factory=dict, compare=False)
+    tools: tuple[str, ...] = field(default=(), metadata=_OPTIONAL)  # NVIDIA's, to run it under afterwards
+    archive: bytes = field(default=b"", compare=False, repr=False)  # sources.zip
+    stage: str = field(default="", compare=False)  # of `tune`
 
     @property
     def is_baseline(self) -> bool:
         return self.plan == self.baseline
 
 
+@cache
+def _hashed_fields(kind: type) -> list[tuple[str, bool]]:
+    return [(item.name, item.metadata == _OPTIONAL) for item in fields(kind) if item.compare]
+
+
+def _contents(value: Any) -> Any:
+    if isinstance(value, Settings):
+        return value.model_dump()
+    kind: type = type(value)
+    return [getattr(value, name) for name, optional in _hashed_fields(kind) if not optional or getattr(value, name)]
+
+
 def identity(*parts: object) -> str:
     """A hash of contents. Fields marked `compare=False` hold paths and labels, and stay out of it."""
-
-    def contents(value: Any) -> Any:
-        if is_dataclass(value):
-            return [getattr(value, item.name) for item in fields(value) if item.compare]
-        return value.model_dump()
-
-    return digest_of(json.dumps(parts, default=contents))
+    return digest_of(json.dumps(parts, default=_contents))

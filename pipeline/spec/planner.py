@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -11,9 +12,10 @@ from pipeline.spec.definition import TARGET_NAMES, WORKER_NAMES, Definition
 from pipeline.spec.dtypes import Array, DType, Scalar
 from pipeline.spec.errors import Skip, UsageError
 from pipeline.spec.expressions import Scope
-from pipeline.spec.files import Function, find_function, find_source, folder_digest
+from pipeline.spec.files import Function, find_function, find_source
 from pipeline.spec.functions import load
 from pipeline.spec.plan import Call, FromWorker, Launch, Plan, Problem, Target, TensorMap, Unit
+from pipeline.spec.snapshot import headers_in
 from pipeline.spec.stub import translation_unit
 
 MAX_THREADS = 1024
@@ -65,7 +67,7 @@ def make_plan(definition: Definition, problem: Problem, params: Mapping[str, sch
             if step.call:
                 steps.append(Call(find_function(step.call, definition.path.parent), scope.items_of(step.args)))
             else:
-                steps.append(_launch(scope, step, definition.path.parent, arch, unwritten))
+                steps.append(_launch(scope, step, definition.path.parent, arch, unwritten, problem))
             arrays = [arg.array if isinstance(arg, TensorMap) else arg for arg in steps[-1].args]
             unwritten -= {array.name for array in arrays if isinstance(array, Array)}
         return replace(plan, workspace=tuple(workspace.values()), steps=tuple(steps), peak=_peak(scope, kernel.peak))
@@ -143,7 +145,7 @@ def _dimensions(scope: Scope, kind: str, text: str, limits: tuple[int, ...]) -> 
     return (*extents, 1, 1)[:3]
 
 
-def _launch(scope: Scope, step: schema.Step, folder: Path, arch: str, unwritten: set[str]) -> Launch:
+def _launch(scope: Scope, step: schema.Step, folder: Path, arch: str, unwritten: set[str], problem: Problem) -> Launch:
     if (threads := math.prod(scope.integers(step.block))) > MAX_THREADS:
         raise Skip(f"a block of {threads} threads exceeds the limit of {MAX_THREADS}")
     block, grid = _dimensions(scope, "block", step.block, MAX_BLOCK), _dimensions(scope, "grid", step.grid, MAX_GRID)
@@ -156,8 +158,15 @@ def _launch(scope: Scope, step: schema.Step, folder: Path, arch: str, unwritten:
             raise scope.mistake(step.args, f"gives argument {position} no type. Write it like int32(n) or fp32(alpha).")
     source, symbol = find_source(str(step.launch), folder)
     defines = {name: scope.evaluate(text) for name, text in step.defines.items()}
-    text = translation_unit(source, symbol, scope.items_of(step.template), args, defines, unwritten)
-    include_dirs = tuple(folder / flag[2:] for flag in step.flags if flag.startswith("-I"))
-    text += "".join(f"// headers {folder_digest(path)}\n" for path in include_dirs)
+    constants = {name: scope.evaluate(text) for name, text in step.constants.items()}
+    for name, array in constants.items():
+        if array not in problem.inputs.values() or array.name in problem.outputs:
+            raise scope.mistake(
+                step.constants[name], f"cannot fill the constant {name}. Name an input that is only read."
+            )
+    text = translation_unit(source, symbol, scope.items_of(step.template), args, defines, unwritten, constants)
+    include_dirs = tuple(headers_in(folder / flag[2:]) for flag in step.flags if flag.startswith("-I"))
+    text += "".join(f"// headers {headers.digest}\n" for headers in include_dirs)
     flags = tuple(flag for flag in step.flags if not flag.startswith("-I"))
-    return Launch(symbol, Unit(text, arch, flags, include_dirs), grid, block, shared, args)
+    unit = Unit(sys.intern(text), arch, flags, include_dirs)  # thousands of trials may share it
+    return Launch(symbol, unit, grid, block, shared, args, constants)

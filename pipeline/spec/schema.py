@@ -91,6 +91,7 @@ class Step(Strict):
     block: Expression = ""
     shared: Expression = "0"
     defines: dict[str, Expression] = {}
+    constants: dict[str, Expression] = {}
     flags: Words = []
 
     @model_validator(mode="after")
@@ -130,7 +131,8 @@ class Kernel(Strict):
         for tensor_map in self.tensor_maps.values():
             yield from (tensor_map.of, tensor_map.box, tensor_map.swizzle)
         for step in self.steps:
-            yield from (step.when, step.args, step.template, step.grid, step.block, step.shared, *step.defines.values())
+            yield from (step.when, step.args, step.template, step.grid, step.block, step.shared)
+            yield from (*step.defines.values(), *step.constants.values())
 
 
 Model = TypeVar("Model", bound=BaseModel)

@@ -58,8 +58,10 @@ def translation_unit(
     args: Sequence[Argument],
     defines: Mapping[str, object],
     written: Collection[str] = (),
+    constants: Mapping[str, Array] = {},
 ) -> str:
     used = [*template, *defines.values(), *(arg.dtype for arg in args if isinstance(arg, Array | Scalar))]
+    used += [array.dtype for array in constants.values()]
     headers = ["stdint.h", "type_traits", *sorted({t.header for t in used if isinstance(t, DType) and t.header})]
     if any(isinstance(argument, TensorMap) for argument in args):
         headers.append("cuda.h")
@@ -75,5 +77,9 @@ def translation_unit(
     for index, argument in enumerate(args):
         condition, given = _expectation(f"decltype(nth<{index}>({ENTRY}))", argument, written)
         checks.append((condition, f"parameter {index + 1} of {symbol} does not match args, which gives it {given}"))
+    for name, array in constants.items():
+        element = f"std::remove_all_extents_t<decltype(::{name})>"
+        fits = f"points_to<{element}*, {array.dtype.cpp}>() && sizeof(::{name}) >= {array.nbytes}"
+        checks.append((fits, f"the constant {name} cannot hold {array.name}, which is {array.count} of {array.dtype}"))
     lines += [f'static_assert({condition}, "{message}");' for condition, message in checks]
     return "\n".join([*lines, "}\n"])

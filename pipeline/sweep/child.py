@@ -1,45 +1,57 @@
-"""A helper process with a pipe to it. It ends, with all that it started, when its parent does."""
+"""Helper processes. Each ends, with all that it started, when its parent does."""
 
+import fcntl
 import importlib
 import os
 import signal
 import subprocess
 import sys
-import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
+from typing import Any
 
 
-class Child:
-    def __init__(self, module: str) -> None:
-        """Runs `module.serve(pipe)` in a session of its own, where Ctrl-C reaches only the parent."""
-        self.pipe, theirs = Pipe()
-        self._process = subprocess.Popen(
-            [sys.executable, "-m", __name__, module, str(theirs.fileno())],
-            stdin=subprocess.PIPE,
-            pass_fds=[theirs.fileno()],
-            start_new_session=True,
+class Tethered:
+    """Runs a command in a session of its own, where Ctrl-C reaches only the parent."""
+
+    def __init__(self, command: Sequence[str], shared: Sequence[int] = (), **options: Any) -> None:
+        # However the parent ends, its end of this pipe closes, and the system then kills the child's whole group.
+        theirs, ours = os.pipe()
+        self._tether = os.fdopen(ours, "wb")
+        self.process = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, pass_fds=[theirs, *shared], start_new_session=True, **options
         )
-        theirs.close()
+        fcntl.fcntl(theirs, fcntl.F_SETOWN, -self.process.pid)
+        fcntl.fcntl(theirs, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(theirs, fcntl.F_SETFL, os.O_ASYNC)
+        os.close(theirs)
 
-    def stop(self, patience: float = 0) -> int:
-        """Returns the exit status."""
-        if self._process.returncode is None:
+    def stop(self, patience: float = 0) -> int | None:
+        """The exit status. A process that is stuck in a dead driver has none."""
+        if not self._tether.closed:
             with suppress(subprocess.TimeoutExpired):
-                self._process.wait(patience)
+                self.process.wait(patience)
             with suppress(ProcessLookupError):
-                os.killpg(self._process.pid, signal.SIGKILL)
-            self._process.communicate()
-        return self._process.returncode
+                os.killpg(self.process.pid, signal.SIGKILL)
+            self._tether.close()
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(10)
+        return self.process.returncode
 
 
-def _die_with_parent(lifeline: int) -> None:
-    os.read(lifeline, 1)  # returns when the other end closes, however the parent ended
-    os.killpg(0, signal.SIGKILL)
+class Child(Tethered):
+    def __init__(self, module: str, **environment: str) -> None:
+        """Runs `module.serve(pipe)`."""
+        self.pipe, theirs = Pipe()
+        command = [sys.executable, "-m", __name__, module, str(theirs.fileno())]
+        super().__init__(command, [theirs.fileno()], env=os.environ | environment)
+        theirs.close()
 
 
 if __name__ == "__main__":
-    threading.Thread(target=_die_with_parent, args=[os.dup(0)], daemon=True).start()
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    # Schedulers send it to every process of a job, and a worker's death would be blamed on its kernel.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    os.set_inheritable(int(sys.argv[2]), False)
     with suppress(EOFError, ConnectionError):
         importlib.import_module(sys.argv[1]).serve(Connection(int(sys.argv[2])))

@@ -1,32 +1,45 @@
-"""What a result depends on, beside its plan."""
+"""Where trials run: what a result depends on, beside its plan."""
 
 import platform
+import socket
 import subprocess
 from contextlib import suppress
+from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
 
 from pipeline.devices import emulation, nvcc, nvml
 from pipeline.spec.plan import Target
 
 
-def _git_commit() -> str:
+@dataclass(frozen=True)
+class Site:
+    target: Target
+    host: str
+    toolchain: dict[str, str]  # the part of the environment that belongs to a trial's identity
+    environment: dict[str, str]
+    tools: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return f"{self.host} ({', '.join(self.toolchain.values())})"
+
+
+def git_commit() -> dict[str, str]:
     with suppress(OSError, subprocess.SubprocessError):
         command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
-        return subprocess.run(command, capture_output=True, text=True, timeout=10, check=True).stdout.strip()
-    return ""
+        described = subprocess.run(command, capture_output=True, text=True, timeout=10, check=True)
+        return {"git_commit": described.stdout.strip()}
+    return {}
 
 
-def toolchain(target: Target) -> dict[str, str]:
-    """The part of the environment that belongs to a trial's identity."""
-    if not target.is_gpu:
-        return {"cpu": target.name, "compiler": emulation.compiler_version()}
-    return {"gpu": target.name, "driver": nvml.driver_version(), "nvcc": nvcc.nvcc_version()}
-
-
-def describe_environment(target: Target) -> dict[str, str]:
-    found = toolchain(target) | {"git_commit": _git_commit(), "python": platform.python_version()}
-    found["gpu_uuid"] = nvml.open_sensors(target.pci_bus_id).read("uuid")
+def survey(target: Target) -> Site:
+    if target.is_gpu:
+        toolchain = {"gpu": target.name, "driver": nvml.driver_version(), "nvcc": nvcc.nvcc_version()}
+    else:
+        toolchain = {"cpu": target.name, "compiler": emulation.compiler_version()}
+    found = toolchain | {"python": platform.python_version()}
+    found["gpu_uuid"] = nvml.open_sensors(target.pci_bus_id).read("uuid") or target.pci_bus_id
     for package in ("cuda-kernel-pipeline", "numpy", "pycuda"):
         with suppress(PackageNotFoundError):
             found[package] = version(package)
-    return {name: value for name, value in found.items() if value}
+    tools = tuple(filter(nvcc.find_tool, ("ncu", "compute-sanitizer")))
+    return Site(target, socket.gethostname(), toolchain, {name: value for name, value in found.items() if value}, tools)

@@ -1,9 +1,10 @@
 """From the points of a sweep's grid to its distinct trials."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from pipeline.review.store import without_password
 from pipeline.spec.definition import Definition
 from pipeline.spec.errors import UsageError, unknown
 from pipeline.spec.files import find_function
@@ -11,6 +12,7 @@ from pipeline.spec.plan import Plan, Problem, Target, Trial, identity
 from pipeline.spec.planner import make_plan
 from pipeline.spec.schema import Value, validated
 from pipeline.spec.settings import Settings
+from pipeline.sweep.archive import pack
 from pipeline.sweep.problems import Problems
 
 
@@ -19,6 +21,10 @@ class Point:
     config: dict[str, Any]
     kernel: Definition
     baseline: Definition | None
+
+    def general(self, key: str) -> Any:
+        """A general key's value, unless the kernel has a key of that name."""
+        return None if key in self.kernel.keys else self.config.get(key)
 
 
 def _params(definition: Definition, config: Mapping[str, Any]) -> dict[str, Value]:
@@ -40,21 +46,24 @@ def _params(definition: Definition, config: Mapping[str, Any]) -> dict[str, Valu
     return params
 
 
-def _trials(point: Point, problems: Problems, target: Target) -> Iterator[Trial]:
-    """The point's baseline, if it has one, and then its kernel."""
-    config, problem = point.config, problems.make(point.kernel, point.config)
-    settings = validated(Settings, {key: config[key] for key in Settings.model_fields})
-    figures = config["figures"] and find_function(str(config["figures"]), *problems.folders)
-    contest = identity(problem.op, problem.dtype, problem.arguments, problem.sources, problem.seed)
-    plans = [(point.kernel, make_plan(point.kernel, problem, _params(point.kernel, config), target))]
-    if point.baseline:
-        plans.insert(0, (point.baseline, _baseline_plan(point, point.baseline, problem, problems, target)))
-    baseline = plans[0][1] if point.baseline else None
-    general = {key: value for key, value in config.items() if key not in (*point.kernel.keys, "cpu_size")}
-    for definition, plan in plans:
-        resolved = general | {"kernel": definition.kernel.model_dump(exclude_unset=True), "dtype": problem.dtype.name}
-        resolved |= {"size": problem.size, **problem.options, **plan.params}
-        yield Trial(plan, settings, figures if plan.problem.op == problem.op else None, baseline, contest, resolved)
+def _trial(point: Point, definition: Definition, plan: Plan, problems: Problems, **shared: Any) -> Trial:
+    """`definition` is the point's kernel or its baseline."""
+    config, problem = point.config, plan.problem
+    own_op = problem.op == point.kernel.op.name
+    figures = find_function(str(config["figures"]), *problems.folders) if config["figures"] and own_op else None
+    resolved = {key: value for key, value in config.items() if key not in (*point.kernel.keys, "cpu_size")}
+    resolved |= {"kernel": definition.content, "dtype": problem.dtype.name, "size": problem.size}
+    resolved |= {"tracking": config["tracking"] | {"uri": without_password(config["tracking"]["uri"])}}
+    if not isinstance(sanitize := point.general("sanitize") or False, bool):
+        raise UsageError(f"sanitize={sanitize} is neither true nor false. Give one of those.")
+    return Trial(
+        plan,
+        figures=figures,
+        config=resolved | problem.options | plan.params,
+        tools=("compute-sanitizer",) if sanitize and definition is point.kernel else (),
+        archive=pack(definition, point.baseline, figures, problem, tuple(problems.folders)),
+        **shared,
+    )
 
 
 def _baseline_plan(point: Point, baseline: Definition, problem: Problem, problems: Problems, target: Target) -> Plan:
@@ -72,9 +81,20 @@ def _baseline_plan(point: Point, baseline: Definition, problem: Problem, problem
 
 
 def expand(points: Iterable[Point], problems: Problems, target: Target) -> list[Trial]:
-    """Trials of one problem come together, so that they share its references."""
+    """Trials of one problem come together, after their baseline, so that they share its references."""
     contests: dict[str, dict[str, Trial]] = {}
+    baselines: dict[tuple[Definition, str], Plan] = {}
     for point in points:
-        for trial in _trials(point, problems, target):
-            contests.setdefault(trial.contest, {}).setdefault(identity(trial), trial)
+        problem = problems.make(point.kernel, point.config)
+        contest = identity(problem.op, problem.dtype, problem.arguments, problem.sources, problem.seed)
+        plans = [(point.kernel, make_plan(point.kernel, problem, _params(point.kernel, point.config), target))]
+        if point.baseline:
+            if (key := (point.baseline, identity(problem))) not in baselines:
+                baselines[key] = _baseline_plan(point, point.baseline, problem, problems, target)
+            plans.insert(0, (point.baseline, baselines[key]))
+        settings = validated(Settings, {key: point.config[key] for key in Settings.model_fields})
+        shared = {"settings": settings, "baseline": plans[0][1] if point.baseline else None, "contest": contest}
+        for definition, plan in plans:
+            trial = _trial(point, definition, plan, problems, **shared)
+            contests.setdefault(contest, {}).setdefault(identity(trial), trial)
     return [trial for contest in contests.values() for trial in contest.values()]

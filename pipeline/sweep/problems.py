@@ -11,7 +11,9 @@ import numpy as np
 
 from pipeline.data import generators
 from pipeline.data.chunks import as_bytes
-from pipeline.data.readers import Table, read_table
+from pipeline.data.layout import TextOptions
+from pipeline.data.readers import read_table
+from pipeline.data.table import Table, spelled
 from pipeline.spec.definition import Definition
 from pipeline.spec.dtypes import Array, DType, parse_dtype
 from pipeline.spec.errors import Skip, UsageError, unknown
@@ -19,7 +21,7 @@ from pipeline.spec.expressions import Scope
 from pipeline.spec.files import find_function
 from pipeline.spec.plan import Problem, Source, Stored
 from pipeline.spec.planner import declared_arrays
-from pipeline.spec.schema import Op, Value
+from pipeline.spec.schema import Op, Value, validated
 from pipeline.spec.sizes import parse_extent, parse_size
 
 MAX_BYTES = 2**48
@@ -34,10 +36,19 @@ class Problems:
     folders: Sequence[Path]  # where a configuration's `file.py:function` is looked for
     notices: dict[str, None] = field(default_factory=dict)
     stored: dict[str, np.ndarray] = field(default_factory=dict)
-    _tables: dict[Path, Table] = field(default_factory=dict)
+    kept: dict[tuple[str, str], Table] = field(default_factory=dict)  # by input and path: a replay's, in place of files
+    _tables: dict[tuple[Path, TextOptions, str], Table] = field(default_factory=dict)
+    _made: dict[tuple[object, ...], Problem] = field(default_factory=dict)
     _fitted: dict[tuple[Table, Array, bool], Stored] = field(default_factory=dict)
 
     def make(self, definition: Definition, config: Mapping[str, Any]) -> Problem:
+        op = definition.op
+        keys = ("dtype", "size", "cpu_size", "inputs", "read", "seed", *op.sizes, *op.scalars, *op.options)
+        if (key := (definition, repr([config.get(name) for name in keys]))) not in self._made:
+            self._made[key] = self._make(definition, config)
+        return self._made[key]
+
+    def _make(self, definition: Definition, config: Mapping[str, Any]) -> Problem:
         op = definition.op
         dtype = definition.dtypes[0] if config["dtype"] is None else parse_dtype(config["dtype"])
         options = _options(op, config)
@@ -49,10 +60,7 @@ class Problems:
             # With a value of its own for each size, the arrays' shapes show which size each extent is.
             markers = {name: 1_000_003 + 1010 * index for index, name in enumerate(op.sizes)}
             symbolic = declared_arrays(scope_for(markers), op.inputs)
-            chosen = {
-                name: self._source(name, config["inputs"].get(name), array.dtype, definition)
-                for name, array in symbolic.items()
-            }
+            chosen = {name: self._source(name, config, array.dtype, definition) for name, array in symbolic.items()}
             given = self._given_sizes(op, config)
             sizes = _sizes_of_files(chosen, symbolic, markers, given) | given
             sizes = dict(op.sizes) | sizes if self.on_gpu else self._small_sizes(op, sizes, scope_for)
@@ -121,17 +129,19 @@ class Problems:
             return find_function(text, definition.op_path.parent, *self.folders)
         raise unknown("generator or file", text, generators.NAMES)
 
-    def _source(self, name: str, value: object, dtype: DType, definition: Definition) -> Source | Table:
-        if value is None:
+    def _source(self, name: str, config: Mapping[str, Any], dtype: DType, definition: Definition) -> Source | Table:
+        if (value := config["inputs"].get(name)) is None:
             return self._generator(definition.op.generators.get(name), dtype, definition)
-        text = str(value)
+        if (name, text := str(value)) in self.kept:
+            return self.kept[name, text]
         path = Path(text).expanduser() if text.startswith("~/") else Path(text)
         is_generator = text in generators.NAMES or re.fullmatch(r"\w+\(.*\)|.*\.py:\w+", text)
         if is_generator or not (path.suffix or "/" in text or path.exists()):
             return self._generator(text, dtype, definition)
-        if path not in self._tables:
-            self._tables[path] = read_table(path)
-        return self._tables[path]
+        options = _text_options(name, None if "read" in definition.keys else config.get("read"), definition.op)
+        if (key := (path, options, name if path.suffix.lower() == ".npz" else "")) not in self._tables:
+            self._tables[key] = read_table(path, name, options)
+        return self._tables[key]
 
     def _store(self, table: Table, array: Array, may_stream: bool) -> Stored:
         if (key := (table, array, may_stream)) not in self._fitted:
@@ -141,6 +151,15 @@ class Problems:
             self.stored[digest] = as_bytes(values)
             self._fitted[key] = Stored(digest, str(table.path))
         return self._fitted[key]
+
+
+def _text_options(name: str, read: object, op: Op) -> TextOptions:
+    """`read.OPTION` holds for every file, and `read.NAME.OPTION` for one input's."""
+    if not isinstance(read := read or {}, dict):
+        raise UsageError("`read` needs an option. Write it like read.a.header=true.")
+    own = {key: value for key, value in read.items() if key in op.inputs and isinstance(value, dict)}
+    common = {key: value for key, value in read.items() if key not in own}
+    return validated(TextOptions, common | own.get(name, {}), "read")
 
 
 def _options(op: Op, config: Mapping[str, Any]) -> dict[str, Value]:
@@ -167,9 +186,11 @@ def _sizes_of_files(
         if not isinstance(table, Table) or not names.keys() & set(extents):
             continue
         shape = table.shape(len(extents))
-        described = f"{name} ({table.path}, {'x'.join(map(str, shape))})"
+        described = f"{name} ({table.path}, {spelled(shape)})"
         if len(shape) != len(extents):
-            raise UsageError(f"{described} must have {len(extents)} dimensions. Reshape it.")
+            is_pairs = table.is_text and shape[-1] == 2
+            remedy = f"If it has decimal commas, set read.{name}.decimal=comma." if is_pairs else "Reshape it."
+            raise UsageError(f"{described} must have {len(extents)} dimensions. {remedy}")
         for marker, extent in zip(extents, shape, strict=True):
             if marker in names and (first := found.setdefault(names[marker], (extent, described)))[0] != extent:
                 raise UsageError(

@@ -25,6 +25,7 @@ class Trace:
         self._clocks: list[float] = []
         self._throttles: set[str] = set()
         self._processes = 0
+        self._failure: OSError | None = None
         self._thread = threading.Thread(target=self._record, args=[path], daemon=True)
         self._thread.start()
 
@@ -33,7 +34,9 @@ class Trace:
 
     def close(self) -> None:
         self._phases.put(None)
-        self._thread.join()
+        self._thread.join(10)  # NVML may hang with its card
+        if self._failure:
+            raise self._failure
 
     def _record(self, path: Path) -> None:
         start = counted = time.monotonic()
@@ -58,7 +61,7 @@ class Trace:
                     except queue.Empty:
                         continue
         except OSError as error:
-            self._sensors.failures["nvml.csv"] = str(error)
+            self._failure = error
 
     def annotate(self, outcome: Outcome, max_clock_mhz: float, on_gpu: bool) -> None:
         outcome.notes |= {f"sensor {name}": reason for name, reason in self._sensors.failures.items()}

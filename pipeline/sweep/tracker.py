@@ -2,6 +2,7 @@
 
 import queue
 import threading
+import time
 from contextlib import suppress
 
 from pipeline.results.folder import SweepFolder
@@ -13,40 +14,45 @@ _LOCAL_SILENCE_S = 120  # creating a database is slow on a busy machine, and can
 
 
 class Tracker:
-    def __init__(self) -> None:
-        self._child = Child("pipeline.review.tracking")  # MLflow loads while the sweep is being planned
+    def __init__(self, store: Store, folder: SweepFolder) -> None:
+        self._patience = _LOCAL_SILENCE_S if store.database else _SILENCE_S
+        self._opening = (store, SweepFolder(folder.path.resolve()))
         self._outbox: queue.SimpleQueue[object] = queue.SimpleQueue()
         self._inbox: queue.SimpleQueue[str | None] = queue.SimpleQueue()
-        for task in (self._send, self._receive):
-            threading.Thread(target=task, daemon=True).start()
+        self._child = None if store.is_off else Child("pipeline.review.tracking")  # it loads during the planning
+        for task in (self._send, self._receive) if self._child else ():
+            threading.Thread(target=task, args=[self._child], daemon=True).start()
 
-    def _send(self) -> None:
+    def _send(self, child: Child) -> None:
         with suppress(OSError):
+            first = self._outbox.get()  # by then the folder has its manifest
+            child.pipe.send(self._opening)
+            child.pipe.send(first)
             while True:
-                self._child.pipe.send(self._outbox.get())
+                child.pipe.send(self._outbox.get())
 
-    def _receive(self) -> None:
+    def _receive(self, child: Child) -> None:
         with suppress(EOFError, OSError):
             while True:
-                self._inbox.put(self._child.pipe.recv())
+                self._inbox.put(child.pipe.recv())
         self._inbox.put("the process that writes to it died")
 
-    def begin(self, store: Store, folder: SweepFolder) -> None:
-        self._patience = _LOCAL_SILENCE_S if store.database else _SILENCE_S
-        self._outbox.put((store, SweepFolder(folder.path.resolve())))
-
     def add(self, trial: str) -> None:
+        """An empty name only opens the store."""
         self._outbox.put(trial)
 
-    def finish(self) -> str:
+    def finish(self, in_a_hurry: bool = False) -> str:
         """Waits for as long as the copy makes progress. Returns what went wrong, if anything."""
         self._outbox.put(None)
+        started, patience = time.monotonic(), _SILENCE_S if in_a_hurry else self._patience
         try:
-            while (answer := self._inbox.get(timeout=self._patience)) is None:
-                pass
+            while self._child and (answer := self._inbox.get(timeout=patience)) is None:
+                if in_a_hurry and time.monotonic() - started > patience:
+                    return "the sweep was interrupted"
         except queue.Empty:
-            return f"no answer for {self._patience} s"
-        return answer
+            return f"no answer for {patience} s"
+        return answer or "" if self._child else ""
 
     def close(self) -> None:
-        self._child.stop()
+        if self._child:
+            self._child.stop()

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.data.chunks import as_bytes, map_chunks, pieces
-from pipeline.devices.device import Device, Run
+from pipeline.devices.device import Device, Run, combined
 from pipeline.spec.dtypes import Array, DType, Scalar
 from pipeline.spec.errors import Skip
 from pipeline.spec.functions import load
@@ -27,13 +27,14 @@ def is_poison(values: np.ndarray) -> np.ndarray:
 
 
 class Bench:
-    def __init__(self, plan: Plan, device: Device) -> None:
-        self.plan, self.device = plan, device
+    def __init__(self, plan: Plan, device: Device, guard_bytes: int = GUARD_BYTES) -> None:
+        self.plan, self.device, self._guard_bytes = plan, device, guard_bytes
         self.resources: dict[str, float] = {}
         self.notes: dict[str, str] = {}
         self._steps: list[Run] = []
+        self._constants: list[tuple[str, int]] = []  # an input, and a further address that holds it
         self._arrays = plan.arrays
-        sizes = {name: array.nbytes + array.nbytes % 2 + 2 * GUARD_BYTES for name, array in self._arrays.items()}
+        sizes = {name: array.nbytes + array.nbytes % 2 + 2 * guard_bytes for name, array in self._arrays.items()}
         if (needed := sum(sizes.values())) > (free := device.free_bytes()):
             raise Skip(f"needs {needed:,} bytes of memory on the device, and {free:,} are free")
         self._sizes = sizes
@@ -42,7 +43,7 @@ class Bench:
     def allocate(self) -> None:
         self._memory = {name: self.device.allocate(size) for name, size in self._sizes.items()}
         for name, memory in self._memory.items():
-            self._addresses[name] = memory.address + GUARD_BYTES
+            self._addresses[name] = memory.address + self._guard_bytes
             self.device.fill(memory.address, self._sizes[name], self._guard_pattern(name))
 
     def _guard_pattern(self, name: str) -> int:
@@ -59,10 +60,8 @@ class Bench:
             if isinstance(step, Launch):
                 loaded = self.device.load(step, self._addresses)
                 self._steps.append(loaded.run)
-                if loaded.resources:  # the step with the most registers stands for the kernel, but any spill counts
-                    spills = loaded.resources["spill_bytes"] + self.resources.get("spill_bytes", 0)
-                    largest = max(self.resources, loaded.resources, key=lambda found: found.get("registers", 0))
-                    self.resources = largest | {"spill_bytes": spills}
+                self._constants += [(array.name, loaded.constants[name]) for name, array in step.constants.items()]
+                self.resources = combined(self.resources, loaded.resources)
             else:
                 self._steps.append(self._prepare_call(step))
 
@@ -97,6 +96,8 @@ class Bench:
     def write(self, inputs: Mapping[str, np.ndarray]) -> None:
         for name, values in inputs.items():
             self.device.write(self._addresses[name], values)
+        for name, address in self._constants:
+            self.device.write(address, inputs[name])
 
     def poison(self) -> None:
         for name, array in self._arrays.items():

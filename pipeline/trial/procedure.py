@@ -36,10 +36,9 @@ def run_trial(trial: Trial, folder: Path, device: Device, cases: Cases, announce
     except Skip as reason:
         return Outcome("skipped", str(reason))
     except CompileError as log:
-        return Outcome("compile_error", log.summary)
+        return Outcome(log.status, log.summary)
     except Wrong as reason:
-        kept = {name: value for name, value in outcome.metrics.items() if name in ("error", "tolerance")}
-        return Outcome("wrong", str(reason), kept)
+        return Outcome(metrics=outcome.metrics).fail("wrong", str(reason))
     except Fault as reason:
         return Outcome("crashed", str(reason))
     except UsageError as reason:

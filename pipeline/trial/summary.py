@@ -30,6 +30,7 @@ def summarise(outcome: Outcome, samples: np.ndarray, plan: Plan, target: Target,
     if floors := floors_ms(target, plan):
         outcome.bound = max(floors, key=floors.__getitem__)
         metrics["roofline"] = floors[outcome.bound] / time.median
+        metrics |= {"peak_gbps": target.peak_gbps, "peak_tflops": peak_tflops(target, plan)}
         if time.median < floors["compute"]:
             outcome.flags.append(f"above the limit: arithmetic peaks at {peak_tflops(target, plan):.0f} TFLOP/s")
     if settings.cache == "cold" and 0 < target.peak_gbps < metrics["gbps"]:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pipeline.data.cases import Cases
 from pipeline.devices.discovery import open_device
+from pipeline.results.record import Outcome
 from pipeline.spec.errors import UsageError
 from pipeline.trial.procedure import run_trial
 
@@ -25,9 +26,12 @@ def serve(sweep: Connection) -> None:
     cases = Cases(device)
     while True:
         trial, folder, cases.stored = sweep.recv()
-        _log_to(folder / "worker.log")
-        outcome = run_trial(trial, folder, device, cases, sweep.send)
-        sys.stdout.flush()
+        try:
+            _log_to(folder / "worker.log")
+            outcome = run_trial(trial, folder, device, cases, sweep.send)
+            sys.stdout.flush()
+        except OSError as error:  # a full disk is no fault of the kernel
+            outcome = Outcome("error", str(error))
         sweep.send(outcome)
         if outcome.status != "ok":
             gc.collect()  # a traceback's cycles would keep the trial's device memory

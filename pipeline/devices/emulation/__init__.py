@@ -7,10 +7,10 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
-from pipeline.devices.cache import cached
+from pipeline.spec.cache import cached
 from pipeline.spec.errors import CompileError, Skip, UsageError
-from pipeline.spec.files import folder_digest
 from pipeline.spec.plan import Unit, identity
+from pipeline.spec.snapshot import headers_in
 from pipeline.spec.stub import ENTRY
 
 _HEADERS = Path(__file__).parent
@@ -52,9 +52,9 @@ def _translate(source: str) -> str:
 def build(unit: Unit) -> Path:
     def fill(folder: Path) -> None:
         (folder / "unit.cpp").write_text(_translate(unit.source), encoding="utf-8")
-        includes = [f"-I{path}" for path in (_HEADERS, *unit.include_dirs)]
+        includes = [f"-I{path}" for path in (_HEADERS, *(headers.locate() for headers in unit.include_dirs))]
         own = [flag for flag in unit.flags if flag.startswith(("-D", "-U", "-std="))]
-        command = [find_compiler(), *_FLAGS, *includes, *own, "-include", "cuda_runtime.h", "unit.cpp"]
+        command = ["nice", find_compiler(), *_FLAGS, *includes, *own, "-include", "cuda_runtime.h", "unit.cpp"]
         # Unique symbols would keep a library, and its static variables, loaded from one trial to the next.
         command += ["-fvisibility=hidden", "-Wl,--no-undefined", "-o", "kernel.so"]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", check=False)
@@ -64,4 +64,4 @@ def build(unit: Unit) -> Path:
             raise CompileError(done.stderr)
         (folder / "compile.log").write_text(f"{compiler_version()}\n{done.stderr}", encoding="utf-8")
 
-    return cached(identity(unit, compiler_version(), folder_digest(_HEADERS)), fill)
+    return cached(identity(unit, compiler_version(), headers_in(_HEADERS).digest), fill)

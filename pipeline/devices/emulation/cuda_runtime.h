@@ -10,7 +10,7 @@
 #define __global__
 #define __device__
 #define __host__
-#define __constant__
+#define __constant__ __attribute__((visibility("default")))
 #define __grid_constant__
 #define __shared__ static
 #define __forceinline__ inline

@@ -1,5 +1,6 @@
-"""Compiled kernels, kept by content and shared between processes."""
+"""Compiled kernels and unpacked sources, kept by content and shared between processes."""
 
+import hashlib
 import os
 import shutil
 from collections.abc import Callable
@@ -7,16 +8,18 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from pipeline.results.storage import write_text
-from pipeline.spec.files import digest_of
+
+def digest_of(data: str | bytes) -> str:
+    return hashlib.sha256(data.encode() if isinstance(data, str) else data).hexdigest()[:16]
 
 
 def cache_root() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cuda-kernel-pipeline"
 
 
-def _seal(folder: Path) -> str:
-    return digest_of(b"".join(path.read_bytes() for path in sorted(folder.iterdir()) if path.name != "seal"))
+def _seal(folder: Path) -> bytes:
+    paths = (path for path in sorted(folder.rglob("*")) if path.is_file() and path.parent.name != "__pycache__")
+    return digest_of(b"".join(path.read_bytes() for path in paths if path != folder / "seal")).encode()
 
 
 def cached(key: str, build: Callable[[Path], None]) -> Path:
@@ -24,9 +27,9 @@ def cached(key: str, build: Callable[[Path], None]) -> Path:
     folder = cache_root() / key
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
-        if not (folder / "seal").is_file() or (folder / "seal").read_bytes() != _seal(folder).encode():
+        if not (folder / "seal").is_file() or (folder / "seal").read_bytes() != _seal(folder):
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
             build(folder)
-            write_text(folder / "seal", _seal(folder))
+            (folder / "seal").write_bytes(_seal(folder))
     return folder

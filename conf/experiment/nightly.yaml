@@ -1,0 +1,15 @@
+# @package _global_
+# Every fast kernel, beside its peer. With no GPU it fails: an emulated night would hide that.
+device: cuda
+baseline: cublas_gemm
+cpu_size: 64
+grids:
+  - {kernel: wgmma_gemm, dtype: [bf16, fp16], layout: [nn, nt], size: [2048, 4096, 128x8192x8192]}
+  - {kernel: wgmma_gemm, dtype: [tf32, int8, fp8], layout: nt, size: 4096}
+  - {kernel: mma_gemm, dtype: bf16, size: 4096}
+  - {kernel: [register_gemm, split_gemm], dtype: fp32, size: 4096}
+  - {kernel: dmma_gemm, size: 4096}
+  - {kernel: limb_gemm, size: 4096, baseline: null}
+  - {kernel: warp_softmax, dtype: [fp32, bf16], size: 16384x1024, baseline: device_copy}
+  - {kernel: [block_softmax, cluster_softmax], dtype: [fp32, bf16], size: 1024x16384, baseline: device_copy}
+  - {kernel: [cluster_softmax, online_softmax], size: 256x131072, baseline: device_copy}

@@ -1,0 +1,39 @@
+"""A result's figures as people read them, for the terminal and the report alike."""
+
+from pipeline.results.record import Result, pairs
+from pipeline.review.ranking import Place
+
+TEXT_HEADERS = ("#", "kernel", "parameters", "status")
+HEADERS = (*TEXT_HEADERS, "time ms", "±", "TFLOP/s", "TOP/s", "GB/s", "roofline", "vs baseline", "joules", "error")
+
+
+def digits(value: float) -> str:
+    return f"{value:.0f}" if value >= 1000 else f"{value:#.4g}".rstrip(".")
+
+
+def cells(place: Place) -> dict[str, str]:
+    result, metrics = place.result, place.result.metrics
+    row = {"#": "", "kernel": result.kernel, "parameters": pairs(result.params), "status": result.status}
+    if place.rank is None:
+        return row
+    row["#"] = f"{place.rank}{'=' if place.tied else ''}"
+    row["time ms"] = digits(metrics["time_ms"])
+    if metrics["samples"] >= 6:  # fewer give no 95% interval
+        row["±"] = f"{(metrics['time_high_ms'] - metrics['time_low_ms']) / 2 / metrics['time_ms']:.1%}"
+    rate, unit = result.throughput
+    row[unit] = digits(rate)
+    if "roofline" in metrics:
+        row["roofline"] = f"{metrics['roofline']:.0%} {result.bound}"
+    if "vs_baseline" in metrics:
+        row["vs baseline"] = f"{metrics['vs_baseline']:.3f}x"
+    if "energy_j" in metrics:
+        row["joules"] = digits(metrics["energy_j"])
+    row["error"] = f"{metrics['error']:.1e}" if metrics["error"] else "0"
+    return row
+
+
+def remarks(result: Result) -> list[str]:
+    found = [result.reason] if result.reason else []
+    found += [f"ran on {result.device}"] if result.device.endswith("(host)") else []
+    found += [f"{name} = {value}" for name, value in result.figures.items() if not name.startswith("ncu_")]
+    return found + result.flags

@@ -1,0 +1,114 @@
+"""Reads the output of Nsight Compute and of compute-sanitizer, and says in a few lines what it means."""
+
+import csv
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+_COUNTERS = {
+    "ncu_time_ns": "gpu__time_duration.sum",
+    "ncu_compute_pct": "sm__throughput.avg.pct_of_peak_sustained_elapsed",
+    "ncu_dram_pct": "gpu__dram_throughput.avg.pct_of_peak_sustained_elapsed",
+    "ncu_l2_pct": "lts__throughput.avg.pct_of_peak_sustained_elapsed",
+    "ncu_l1_pct": "l1tex__throughput.avg.pct_of_peak_sustained_elapsed",
+    "ncu_l2_hit_pct": "lts__t_sector_hit_rate.pct",
+    "ncu_occupancy_pct": "sm__warps_active.avg.pct_of_peak_sustained_active",
+    "ncu_waves": "launch__waves_per_multiprocessor",
+    "ncu_bank_conflicts": "l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum",
+    "ncu_shared_wavefronts": "l1tex__data_pipe_lsu_wavefronts_mem_shared.sum",
+}
+_UNITS = {
+    "ncu_dram_pct": "DRAM bandwidth",
+    "ncu_l2_pct": "L2 bandwidth",
+    "ncu_l1_pct": "L1 and shared memory bandwidth",
+    "ncu_compute_pct": "the SMs' pipelines",
+}
+_STALLS = {
+    "long_scoreboard": "loads from global memory",
+    "short_scoreboard": "shared memory or special functions",
+    "mio_throttle": "room in the shared memory queue",
+    "lg_throttle": "room in the global memory queue",
+    "barrier": "barriers",
+    "math_pipe_throttle": "a busy arithmetic pipeline",
+    "gmma": "the tensor cores",
+    "wait": "their own last instruction",
+    "not_selected": "their turn to issue",
+}
+_BUSY_PCT = 60  # below this everywhere, Nsight Compute's own rules call a kernel latency-bound
+
+
+class ToolFailed(Exception):
+    """The message follows the tool's name."""
+
+
+def why_it_failed(log: str) -> ToolFailed:
+    if "ERR_NVGPUCTRPERM" in log:
+        return ToolFailed(
+            "may not read this GPU's counters. Run it as root, or have the driver loaded with "
+            "NVreg_RestrictProfilingToAdminUsers=0; in a container, add the SYS_ADMIN capability."
+        )
+    lines = [line.strip("= ") for line in log.splitlines() if line.strip("= ") and "SUMMARY" not in line]
+    complaints = [line for line in lines if re.search(r"(?i)error|warning|fault", line)]
+    return ToolFailed(f"gave no result: {(complaints or lines or ['it said nothing'])[0][:300]}")
+
+
+def read_profile(table: str) -> tuple[dict[str, float], str]:
+    """The main counters of the longest launch, and what they say."""
+    launches = []
+    for row in csv.DictReader(line for line in table.splitlines() if line.startswith('"')):
+        numbers = {}
+        for name, cell in row.items():
+            with suppress(ValueError):
+                numbers[name] = float(cell.replace(",", ""))
+        if _COUNTERS["ncu_time_ns"] in numbers:
+            launches.append((numbers[_COUNTERS["ncu_time_ns"]], row["Kernel Name"], numbers))
+    if not launches:
+        raise why_it_failed(table)
+    time, name, numbers = max(launches, key=lambda launch: launch[0])
+    counters = {short: numbers[metric] for short, metric in _COUNTERS.items() if metric in numbers}
+    share = f", {time / sum(launch[0] for launch in launches):.0%} of {len(launches)} launches" * (len(launches) > 1)
+    opening = f"{re.sub(r'^void |[<(].*', '', name)} takes {time / 1e3:.1f} µs{share}."
+    return counters, "\n".join([opening, *_diagnose(counters, numbers)])
+
+
+def _diagnose(counters: Mapping[str, float], numbers: Mapping[str, float]) -> Iterator[str]:
+    (peak, unit), *others = sorted(((counters.get(key, 0), unit) for key, unit in _UNITS.items()), reverse=True)
+    if peak >= _BUSY_PCT:
+        yield f"It is limited by {unit}, at {peak:.0f}% of the peak; next comes {others[0][1]}, at {others[0][0]:.0f}%."
+    else:
+        yield f"It is limited by latency: the busiest unit is {unit}, at only {peak:.0f}% of the peak."
+    pattern = re.compile(r"smsp__average_warps_issue_stalled_(?!selected)(\w+)_per_issue_active\.ratio")
+    stalls = {found[1]: value for metric, value in numbers.items() if (found := pattern.fullmatch(metric)) and value}
+    if stalls:
+        worst = max(stalls, key=stalls.__getitem__)
+        share = stalls[worst] / sum(stalls.values())
+        yield f"Warps wait most for {_STALLS.get(worst, worst)}: {share:.0%} of their stalls."
+    if peak < _BUSY_PCT and counters.get("ncu_waves", 1) < 1:
+        yield f"The grid fills only {counters['ncu_waves']:.2f} of a wave. Launch more blocks."
+    elif peak < _BUSY_PCT and counters.get("ncu_occupancy_pct", 100) < 50:
+        yield f"Occupancy is {counters['ncu_occupancy_pct']:.0f}%. More warps on each SM would hide more latency."
+    if (conflicts := counters.get("ncu_bank_conflicts", 0) / max(counters.get("ncu_shared_wavefronts", 0), 1)) > 0.2:
+        yield f"Bank conflicts are {conflicts:.0%} of its shared memory traffic. Pad or swizzle the tiles."
+
+
+def read_sanitizer(log: str) -> tuple[int, str]:
+    """The number of errors, and the first finding with its place."""
+    lines = [line.removeprefix("=========").strip() for line in log.splitlines() if line.startswith("=========")]
+    summary = re.search(r"SUMMARY: .*?(\d+) errors?", log)
+    start = next(
+        (
+            i
+            for i, line in enumerate(lines)
+            if re.match(r"(?:\w+: )?(Invalid|Race|Barrier|Potential|Trace|Illegal|Warp|Mis|Out)", line)
+        ),
+        None,
+    )
+    if not summary or (start is None and (int(summary[1]) or "Traceback" in log or "Error:" in log)):
+        raise why_it_failed(log)
+    if start is None:
+        return 0, ""
+    details = [line for line in lines[start + 1 : start + 4] if re.match(r"at |and |by |Access|Address", line)]
+    finding = re.sub(
+        r"at (?:void )?\S.*?\+0x\w+ in (?:\S*/)?|at 0x\w+ in (?:\S*/)?", "at ", " ".join([lines[start], *details])
+    )
+    return int(summary[1]), finding[:400]

@@ -1,0 +1,69 @@
+"""Where a sweep's jobs run: on this machine's cards, on Ray, or in a Slurm array."""
+
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any, Literal, Protocol
+
+from pydantic import Field, PositiveInt
+
+from pipeline.results.folder import SweepFolder
+from pipeline.results.record import Result
+from pipeline.spec.errors import UsageError
+from pipeline.spec.schema import Strict
+from pipeline.sweep.environment import Site
+from pipeline.sweep.executors.local import local_stations
+from pipeline.sweep.executors.pool import Pool
+from pipeline.sweep.jobs import Job
+
+
+class Executor(Protocol):
+    troubles: list[str]  # why some trials may not have run
+
+    def open(self) -> Site: ...
+
+    def submit(self, jobs: Sequence[Job]) -> None: ...
+
+    def withdraw(self) -> None:
+        """Forgets the jobs that have not begun."""
+
+    def results(self) -> Iterator[Result]:
+        """Each is in the sweep's folder by the time it is given."""
+
+    def close(self) -> None: ...
+
+
+class Local(Strict):
+    name: Literal["local"]
+
+
+class Ray(Strict):
+    name: Literal["ray"]
+    address: str | None
+
+
+class Slurm(Strict):
+    name: Literal["slurm"]
+    cluster: Literal["slurm", "local"]
+    shards: PositiveInt
+    timeout_min: PositiveInt
+    cpus: PositiveInt
+    sbatch: dict[str, Any]
+
+
+Choice = Annotated[Local | Ray | Slurm, Field(discriminator="name")]
+
+
+def start(choice: Choice, kind: str, gpus: str | None, folder: SweepFolder) -> Executor:
+    if isinstance(choice, Local):
+        return Pool(local_stations(kind, gpus), folder, needs_all=True)
+    if gpus is not None:
+        raise UsageError(f"gpus picks cards of this machine, and executor={choice.name} has its own. Leave it out.")
+    try:
+        if isinstance(choice, Ray):
+            from pipeline.sweep.executors.ray import RayPool
+
+            return RayPool(choice.address, kind, folder)
+        from pipeline.sweep.executors.slurm import Array
+
+        return Array(kind, folder, **choice.model_dump(exclude={"name"}))
+    except ModuleNotFoundError as error:
+        raise UsageError(f"executor={choice.name} needs {error.name}. Run: pip install '.[{choice.name}]'") from None

@@ -1,0 +1,172 @@
+"""A Slurm array of shards, which write their results into the sweep's folder on a shared disk."""
+
+import pickle
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import psutil
+import submitit
+from submitit.core.utils import FailedJobError
+
+from pipeline.data.chunks import pieces
+from pipeline.results.folder import SweepFolder
+from pipeline.results.record import Result
+from pipeline.results.storage import replacing
+from pipeline.spec.cache import digest_of
+from pipeline.spec.errors import UsageError
+from pipeline.sweep.environment import Site
+from pipeline.sweep.executors.pool import Pool
+from pipeline.sweep.jobs import Job
+from pipeline.sweep.station import Station
+
+
+def _probe(kind: str) -> Site | UsageError:
+    """Plans depend on the card, which a login node does not have."""
+    with closing(Station(kind)) as station:
+        try:
+            return station.open()
+        except UsageError as error:
+            return error
+
+
+@dataclass
+class _Shard(submitit.helpers.Checkpointable):
+    """When it is pre-empted or out of time, submitit queues it again, and it runs what is still missing."""
+
+    site: Site
+    folder: SweepFolder
+    jobs: Sequence[Job]
+
+    def __call__(self) -> list[str]:
+        with closing(Pool([Station("cuda" if self.site.target.is_gpu else "cpu")], self.folder, True)) as pool:
+            if (site := pool.open()).toolchain != self.site.toolchain:
+                return [f"a shard landed on {site}, not on one like {self.site}. Set executor.sbatch.constraint."]
+            pool.submit([job for job in self.jobs if not self.folder.result(job.name)])
+            for result in pool.results():
+                print(f"{result.label}: {result.status}")
+            return [f"{site.host}: {trouble}" for trouble in pool.troubles]
+
+
+class Array:
+    def __init__(
+        self,
+        kind: str,
+        folder: SweepFolder,
+        cluster: str,
+        shards: int,
+        timeout_min: int,
+        cpus: int,
+        sbatch: dict[str, Any],
+    ) -> None:
+        self._kind, self._folder, self._shards = kind, SweepFolder(folder.path.resolve()), shards
+        self._logs = self._folder.path / ".slurm"
+        self._name, self._is_local = f"pipeline-{digest_of(str(self._logs))}", cluster == "local"
+        self._pending: dict[str, Job] = {}
+        self._submitted: list[submitit.Job[Any]] = []
+        self._has_claim = False
+        self.troubles: list[str] = []
+        if "%" in str(self._logs):
+            raise UsageError(f"Slurm reads the % in {folder.path} as a pattern. Choose another `out`.")
+        try:
+            self._executor = submitit.AutoExecutor(self._logs, cluster, slurm_max_num_timeout=20)
+        except RuntimeError:
+            raise UsageError("Slurm's commands were not found. Run this on the cluster's login node.") from None
+        wants_gpu = kind != "cpu" and not {"gres", "gpus", "gpus_per_task"} & sbatch.keys()
+        self._executor.update_parameters(name=self._name, timeout_min=timeout_min, cpus_per_task=cpus)
+        self._executor.update_parameters(
+            slurm_additional_parameters=sbatch, **({"gpus_per_node": 1} if wants_gpu else {})
+        )
+
+    def _live(self) -> list[str]:
+        """The ids of this folder's jobs, whichever command submitted them."""
+        if self._is_local:
+            command = ["submitit.local._local", str(self._logs)]
+            return [
+                str(found.pid)
+                for found in psutil.process_iter(["cmdline"])
+                if (found.info["cmdline"] or [])[-2:] == command
+            ]
+        for pause in (1, 10, 60, 240, 0):  # a controller may be restarting
+            queue = subprocess.run(["squeue", "-h", "-n", self._name, "-o", "%F"], capture_output=True, text=True)
+            if not queue.returncode:
+                return sorted(set(queue.stdout.split()))
+            time.sleep(pause)
+        raise OSError(f"squeue does not answer: {queue.stderr.strip()}")
+
+    def _watch(self) -> Iterator[None]:
+        """Yields every so often while jobs are live, and once after."""
+        started = time.monotonic()
+        while self._live():
+            yield
+            time.sleep(min(30, 0.5 + (time.monotonic() - started) / 30))
+        yield
+
+    def _answer(self, job: submitit.Job[Any]) -> Any:
+        try:
+            return job.result() if job.paths.result_pickle.exists() or job.results() else None
+        except RuntimeError as error:
+            detail = str(error).strip().splitlines()[0]
+            raise UsageError(f"the Slurm job {job.job_id} failed: {detail} See {self._logs}.") from None
+
+    def _submit(self, calls: Sequence[Any], *arguments: Any) -> None:
+        try:
+            with self._executor.batch():
+                self._submitted = [self._executor.submit(call, *arguments) for call in calls]
+        except FailedJobError as error:
+            self._submitted = []
+            raise UsageError(
+                f"sbatch refused the job: {' '.join(str(error).split())}. Check executor.sbatch."
+            ) from None
+
+    def open(self) -> Site:
+        record = self._logs / "site.pickle"
+        if not (record.exists() and self._live()):
+            self._submit([_probe], self._kind)
+            for _ in self._watch():
+                pass
+            if isinstance(site := self._answer(self._submitted.pop()), UsageError):
+                raise site
+            with replacing(record) as path:
+                path.write_bytes(pickle.dumps(site))
+        self._site: Site = pickle.loads(record.read_bytes())
+        return self._site
+
+    def submit(self, jobs: Sequence[Job]) -> None:
+        self._pending |= {job.name: job for job in jobs}
+        self._has_claim = True
+
+    def withdraw(self) -> None:
+        self._pending.clear()
+
+    def _collect(self) -> Iterator[Result]:
+        for _ in self._watch():
+            for result in filter(None, map(self._folder.result, list(self._pending))):
+                del self._pending[result.trial]
+                yield result
+
+    def results(self) -> Iterator[Result]:
+        if self._live():  # the command that submitted them was killed
+            yield from self._collect()
+        if not (jobs := list(self._pending.values())):
+            return
+        for job in jobs:
+            self._folder.supersede(job.name)
+        shares = pieces(len(jobs), -(-len(jobs) // self._shards))
+        self._submit([_Shard(self._site, self._folder, jobs[share]) for share in shares])
+        yield from self._collect()
+        while self._pending and self._submitted:
+            try:
+                self.troubles += self._answer(self._submitted.pop())
+            except UsageError as error:
+                self.troubles.append(str(error))
+
+    def close(self) -> None:
+        """A command that was refused the folder must not cancel the jobs of the one that has it."""
+        ids = self._live() if self._has_claim else [job.job_id for job in self._submitted]
+        self._has_claim, self._submitted = False, []
+        if ids:
+            subprocess.run(["kill", "-INT", *ids] if self._is_local else ["scancel", *ids], capture_output=True)

@@ -1,0 +1,94 @@
+"""A job is a trial with its place in a sweep: a name for its folder, and a label for people."""
+
+import re
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pipeline.devices.cpu import cpu_name
+from pipeline.results.record import Outcome, Result, pairs
+from pipeline.spec.errors import UsageError
+from pipeline.spec.files import Function
+from pipeline.spec.plan import Source, Stored, Trial, identity
+from pipeline.sweep.environment import Site, git_commit
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    name: str
+    label: str
+    trial: Trial
+    commit: dict[str, str]  # of the folder that the sweep was started in, which a node does not have
+
+    def result(self, outcome: Outcome, site: Site, started: float) -> Result:
+        trial, plan, problem, target = self.trial, self.trial.plan, self.trial.plan.problem, site.target
+        device = target.name if target.is_gpu else f"{target.name} (emulated)"
+        protocol = trial.settings.timing.model_dump(exclude={"name", "energy_s"})
+        protocol |= trial.settings.model_dump(include={"warmup", "iterations"}, exclude_none=True)
+        return Result(
+            **vars(outcome),
+            trial=self.name,
+            label=self.label,
+            kernel=plan.kernel,
+            op=problem.op,
+            dtype=problem.dtype.name,
+            size=problem.size,
+            sizes=problem.sizes,
+            options=problem.options,
+            params=plan.params,
+            inputs=" ".join(f"{key}={_describe(source)}" for key, source in problem.sources.items()),
+            seed=problem.seed,
+            problem=trial.contest,
+            rate=problem.rate,
+            baseline=trial.baseline.kernel if trial.baseline else "",
+            cache=trial.settings.cache,
+            timing=trial.settings.timing.name,
+            protocol=pairs(protocol),
+            stage=trial.stage,
+            device=f"{cpu_name()} (host)" if plan.on_host and target.is_gpu else device,
+            emulated=not target.is_gpu,
+            host=site.host,
+            environment=site.environment | self.commit,
+            started=started,
+            finished=time.time(),
+        )
+
+
+def as_jobs(trials: Sequence[Trial], site: Site) -> list[Job]:
+    """A label has the kernel's parameters, and whatever else tells these trials apart."""
+    for tool in {tool for trial in trials for tool in trial.tools}:
+        _require(tool, site)
+    conditions, commit = list(map(_conditions, trials)), git_commit()
+    seen = Counter(key for key, _ in {item for own in conditions for item in own.items()})
+    jobs = []
+    for trial, own in zip(trials, conditions, strict=True):
+        plan, problem = trial.plan, trial.plan.problem
+        kernel = re.sub(r"\W", "_", plan.kernel, flags=re.ASCII)[:60]
+        name = f"{kernel}-{problem.dtype}-{problem.size}-{identity(trial, site.toolchain)[:10]}"
+        shown = pairs(plan.params | {key: value for key, value in own.items() if seen[key] > 1})
+        words = (plan.kernel, problem.dtype.name, problem.size, shown, trial.stage and f"({trial.stage})")
+        jobs.append(Job(name, " ".join(filter(None, words)), trial, commit))
+    return jobs
+
+
+def _require(tool: str, site: Site) -> None:
+    if not site.target.is_gpu:
+        raise UsageError(f"{tool} needs a GPU, and this sweep would be emulated. Run it on a machine with one.")
+    if tool not in site.tools:
+        raise UsageError(f"{tool} was not found on {site.host}. It comes with the CUDA toolkit; put it on PATH.")
+
+
+def _conditions(trial: Trial) -> dict[str, object]:
+    problem, settings = trial.plan.problem, trial.settings
+    general = {key: getattr(settings, key) for key in ("cache", "seed", "warmup", "iterations", "energy")}
+    inputs = {name: _describe(source) for name, source in problem.sources.items()}
+    return {**problem.options, **inputs, **general, "timing": settings.timing.name}
+
+
+def _describe(source: Source) -> str:
+    if isinstance(source, Stored):
+        return source.label
+    if isinstance(source, Function):
+        return source.symbol
+    return f"{source.name}({','.join(f'{arg:g}' for arg in source.args)})" if source.args else source.name
