@@ -43,10 +43,8 @@ def main(scratch: Path) -> None:
         # Fewer by the most that the final takes, so that all together are a fifth.
         tuned = run(scratch / f"seed{seed}", f"tune budget=1h trials={count // 5 - 7} seed={seed} baseline={baseline}")
         duel = tuned.results[-1]
-        print(
-            f"Seed {seed}, {len(tuned.results)} trials: {pairs(duel.params)}, {1 / duel.metrics['vs_baseline'] - 1:+.1%}",
-            flush=True,
-        )
+        loss = 1 / duel.metrics["vs_baseline"] - 1
+        print(f"Seed {seed}, {len(tuned.results)} trials: {pairs(duel.params)}, {loss:+.1%}", flush=True)
 
 
 if __name__ == "__main__":

@@ -61,7 +61,7 @@ if __name__ == "__main__":
         kernel_tuner(sys.argv[1])
     else:
         ours = pipeline()
-        for name, backend in (("NVRTC", "nvcuda"), ("PyCUDA", "cuda")):
+        for name, backend in (("NVRTC", "nvcuda"), ("PyCUDA", "pycuda")):
             print(
                 f"  ours is {seconds(f'Kernel Tuner, {name}', '-m', 'benchmarks.throughput', backend) / ours:.2f}x that"
             )

@@ -1,5 +1,8 @@
+import gc
 import sys
 
-from pipeline.cli.main import main
+gc.set_threshold(100_000)  # imports and plans make many objects that stay, and Python would keep searching them
+
+from pipeline.cli.main import main  # noqa: E402
 
 sys.exit(main(sys.argv[1:]))

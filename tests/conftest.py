@@ -1,5 +1,6 @@
 import itertools
 import shutil
+import tempfile
 
 import pytest
 from hypothesis import settings
@@ -52,6 +53,8 @@ def lab(make_lab, kind):
 
 
 @pytest.fixture(autouse=True)
-def in_empty_folder(tmp_path, monkeypatch):
+def in_empty_folder(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TMPDIR", str(tmp_path_factory.mktemp("tmp")))  # or all tests would take turns on one CPU device
+    monkeypatch.setattr(tempfile, "tempdir", None)
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)

@@ -1,8 +1,14 @@
 """Ways to run trials in tests: in this process, which is quick, or as a user does."""
 
+import io
 import os
+import signal
+import socket
 import subprocess
 import sys
+import time
+import urllib.request
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +17,10 @@ import yaml
 
 from pipeline.cli.catalogue import Catalogue
 from pipeline.cli.composition import Request
+from pipeline.cli.main import main
 from pipeline.data.cases import Cases
 from pipeline.results.record import Outcome
+from pipeline.review.store import set_mlflow_defaults
 from pipeline.spec.plan import Target
 from pipeline.sweep.expansion import expand
 from pipeline.sweep.problems import Problems
@@ -24,6 +32,8 @@ EXAMPLES = ROOT / "examples"
 SAXPY = EXAMPLES / "saxpy"
 H100 = Target("H100", 90, 132, 232448, 1980, 3352)
 ENVIRONMENT = {"PYTHONPATH": os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))}
+BRIEF = "warmup=1 iterations=2 out=sweep"
+OFFLINE = f"{BRIEF} tracking.uri=none"
 COMMAND = [sys.executable, "-m", "pipeline"]
 
 
@@ -88,3 +98,49 @@ def saxpy(source=None, step=None, op=None, **changes):
     Path("saxpy.cu").write_text(source or (SAXPY / "saxpy.cu").read_text())
     Path("saxpy.py").write_text((SAXPY / "saxpy.py").read_text())
     return "kernel=saxpy.yaml"
+
+
+def tracked(uri=None, experiment="kernels"):
+    """The client, the parent runs and their children."""
+    set_mlflow_defaults()
+    from mlflow import MlflowClient
+
+    client = MlflowClient(uri or f"sqlite:///{Path('outputs/mlflow.db').resolve()}")
+    runs = client.search_runs([client.get_experiment_by_name(experiment).experiment_id])
+    children = [run for run in runs if "mlflow.parentRunId" in run.data.tags]
+    return client, [run for run in runs if "mlflow.parentRunId" not in run.data.tags], children
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def start(words):
+    return subprocess.Popen([*COMMAND, *words.split()], env=os.environ | ENVIRONMENT, stdout=subprocess.PIPE, text=True)
+
+
+def answers(url):
+    try:
+        return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=2).status == 200
+    except OSError:
+        return False
+
+
+def command(words):
+    """Runs one in this process, which saves its start. Returns the exit code and all that it printed."""
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    printed = io.StringIO()
+    try:
+        with redirect_stdout(printed), redirect_stderr(printed):
+            return main(words.split() if isinstance(words, str) else words), printed.getvalue()
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from support import KERNELS, plan, saxpy
+from support import KERNELS, SAXPY, plan, saxpy
 
 from pipeline.devices import emulation
 from pipeline.spec.cache import cached
@@ -22,11 +22,11 @@ def test_a_problem_too_large_for_memory_is_skipped_at_once(lab):
 
 @pytest.mark.parametrize("linkage", ["", 'extern "C" '])
 def test_a_users_in_place_kernel(lab, linkage):
-    lab.passes(f"{saxpy(linkage + (KERNELS / 'saxpy.cu').read_text())} size=1000 alpha=-3 block=64,256")
+    lab.passes(f"{saxpy(linkage + (SAXPY / 'saxpy.cu').read_text())} size=1000 alpha=-3 block=64,256")
 
 
 def test_an_in_place_overrun_is_seen(lab):
-    source = (KERNELS / "saxpy.cu").read_text().replace("if (i < n) ", "")
+    source = (SAXPY / "saxpy.cu").read_text().replace("if (i < n) ", "")
     assert "past the end of y" in lab.one(f"{saxpy(source)} size=1000").reason
 
 

@@ -3,48 +3,14 @@
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import sys
-import time
-import urllib.request
 from collections import Counter
 from pathlib import Path
 
 import psutil
 import pytest
-from support import COMMAND, ENVIRONMENT, KERNELS, ROOT, cli, results
-
-from pipeline.review.store import set_mlflow_defaults
-
-BRIEF = "warmup=1 iterations=2 out=sweep"
-
-
-def tracked(uri=None, experiment="kernels"):
-    """The client, the parent runs and their children."""
-    set_mlflow_defaults()
-    from mlflow import MlflowClient
-
-    client = MlflowClient(uri or f"sqlite:///{Path('outputs/mlflow.db').resolve()}")
-    runs = client.search_runs([client.get_experiment_by_name(experiment).experiment_id])
-    children = [run for run in runs if "mlflow.parentRunId" in run.data.tags]
-    return client, [run for run in runs if "mlflow.parentRunId" not in run.data.tags], children
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
-
-
-def wait_for(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
-def start(words):
-    return subprocess.Popen([*COMMAND, *words.split()], env=os.environ | ENVIRONMENT, stdout=subprocess.PIPE, text=True)
+from support import BRIEF, KERNELS, ROOT, answers, cli, free_port, results, start, tracked, wait_for
 
 
 def test_the_readmes_command():
@@ -66,7 +32,15 @@ def test_the_readmes_command():
         assert child.data.metrics["time_ms"] == pytest.approx(row.time_ms)
         assert child.data.tags["mlflow.parentRunId"] == parent.info.run_id
         files = {artifact.path for artifact in client.list_artifacts(child.info.run_id)}
-        assert files == {"result.json", "config.yaml", "source.cu", "compile.log", "samples.csv", "nvml.csv"}
+        assert files == {
+            "result.json",
+            "config.yaml",
+            "source.cu",
+            "sources.zip",
+            "compile.log",
+            "samples.csv",
+            "nvml.csv",
+        }
         if not row.emulated:
             assert {"gpu", "driver", "nvcc"} <= child.data.tags.keys()
             assert len(client.get_metric_history(child.info.run_id, "system/power_w")) > 5
@@ -134,13 +108,6 @@ def test_a_server_that_is_down_loses_nothing_and_is_filled_later():
         for process in [*psutil.Process(server.pid).children(recursive=True), server]:
             process.kill()
         server.communicate()
-
-
-def answers(url):
-    try:
-        return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=2).status == 200
-    except OSError:
-        return False
 
 
 def test_a_wheel_runs_from_any_folder(tmp_path, monkeypatch):

@@ -10,7 +10,7 @@ from pipeline.cli.sweep import plan
 from pipeline.review.ranking import standings
 from pipeline.review.terminal import say
 from pipeline.spec.errors import UsageError
-from pipeline.spec.plan import Trial, identity
+from pipeline.spec.plan import Trial
 from pipeline.sweep.jobs import as_jobs
 from pipeline.sweep.tuning import MOST_PLANNED, Tuner, configurations
 
@@ -31,10 +31,10 @@ def tune(request: Request, seconds: float, most_trials: int | None) -> int:
         if (largest := max(count for _, count in spaces)) > MOST_PLANNED:
             problems.notices[f"Of {largest:,} combinations, a random {MOST_PLANNED:,} are considered."] = None
         names = {point.kernel.name for point in given}
-        fields: dict[str, list[Trial]] = {}
+        fields: dict[object, list[Trial]] = {}
         for trial in trials:
             if trial.plan.kernel in names:
-                fields.setdefault(identity(trial.contest, trial.settings), []).append(trial)
+                fields.setdefault((trial.contest, trial.settings), []).append(trial)
         as_jobs(trials[-1:], session.site)  # a missing tool is found before the search, not after it
         with session.recording(problems) as runner:
             for position, field in enumerate(fields.values()):
@@ -43,8 +43,9 @@ def tune(request: Request, seconds: float, most_trials: int | None) -> int:
                 problem, tuner = field[0].plan.problem, Tuner(valid or field[:1], session.site, runner)
                 say(f"{problem.op} {problem.dtype} {problem.size}: {len(valid)} configurations on {session.device}")
                 share = (deadline - time.monotonic()) / (len(fields) - position)
-                session.watch(tuner.run(share, most_trials), min(len(tuner.trials), most_trials or len(field)))
-                say(f"Tried {min(tuner.tried, len(valid))} of {len(valid)}.")
+                most = min(len(valid) or 1, most_trials or len(field))
+                session.watch(tuner.run(share, most), most)
+                say(f"Tried {min(len(tuner.screened), len(valid))} of {len(valid)}.")
     if found := [standing for standing in standings(session.sweep.results) if standing.winner.stage == "final"]:
         say("\n".join(["\nWinners", *map(str, found)]), "bold")
         say(f"Export:  {shlex.join(['python', '-m', 'pipeline', 'export', str(session.folder.path)])}")

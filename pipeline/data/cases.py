@@ -17,6 +17,7 @@ from pipeline.spec.functions import call_by_name, load
 from pipeline.spec.plan import Problem, Source, Stored, identity
 
 MAX_CACHE_BYTES = 10 * 2**30
+_MOST_CASES = 16  # trials come problem by problem, so older ones are of no use
 
 
 @dataclass
@@ -54,7 +55,7 @@ class Cases:
         key = identity(problem, sources, draw)
         case = self._cache.pop(key, None) or self._make(problem, sources, draw)
         self._cache[key] = case
-        while sum(kept.nbytes for kept in self._cache.values()) > self._limit:
+        while len(self._cache) > _MOST_CASES or sum(kept.nbytes for kept in self._cache.values()) > self._limit:
             self._cache.popitem(last=False)
         return case
 

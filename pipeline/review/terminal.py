@@ -50,10 +50,12 @@ def progress(total: int, done: int, folder: SweepFolder) -> Iterator[Callable[[R
         task = bar.add_task("", total=total, completed=done)
 
         def report(result: Result) -> None:
-            bar.advance(task)
+            nonlocal done, total
+            done += 1
+            bar.update(task, completed=done, total=(total := max(total, done)))  # a tuning's finals come on top
             if result.failed or not console.is_terminal:
                 detail = result.reason or f"{digits(result.metrics['time_ms'])} ms"
-                line = f"[{bar.tasks[0].completed:.0f}/{total}] {result.label}: {result.status}, {detail}"
+                line = f"[{done}/{total}] {result.label}: {result.status}, {detail}"
                 say(f"{line}\n    see {folder.trial(result.trial)}" if result.failed else line)
 
         yield report

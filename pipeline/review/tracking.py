@@ -1,6 +1,7 @@
 """Copies a sweep's folder to MLflow: a parent run for the sweep, a child for each trial, and nothing twice."""
 
 import csv
+import gc
 import math
 import re
 import textwrap
@@ -16,6 +17,7 @@ from pipeline.results.record import Result
 from pipeline.review.ranking import census, standings
 from pipeline.review.store import PARENT, Store, runs_tagged, set_mlflow_defaults
 
+gc.set_threshold(100_000)  # MLflow's import makes a great many objects that stay
 set_mlflow_defaults()  # MLflow reads some of them as it loads
 
 from mlflow.entities import Metric, Param, Run, RunTag  # noqa: E402
@@ -33,8 +35,8 @@ def _params(values: Mapping[str, Any]) -> list[Param]:
     return [Param(_key(name), str(value)[:6000]) for name, value in values.items()]
 
 
-def _tags(values: Mapping[str, Any]) -> list[RunTag]:
-    return [RunTag(_key(name), str(value)[:5000]) for name, value in values.items() if value != ""]
+def _tags(values: Mapping[str, Any]) -> dict[str, str]:
+    return {_key(name): str(value)[:5000] for name, value in values.items() if value != ""}
 
 
 def _chart_rows(path: Path) -> list[dict[str, str]]:
@@ -60,9 +62,9 @@ def _metrics(result: Result, folder: Path) -> Iterator[Metric]:
                 yield Metric(f"system/{name}", float(cell), start + elapsed_ms, elapsed_ms)
 
 
-def _as_note(text: str) -> RunTag:
+def _note(text: str | None) -> dict[str, str]:
     """MLflow shows a run's note as Markdown, in which an indented block stays text."""
-    return RunTag("mlflow.note.content", textwrap.indent(text, "    ")[:5000])
+    return {"mlflow.note.content": textwrap.indent(text, "    ")[:5000]} if text else {}
 
 
 class Copy:
@@ -74,7 +76,7 @@ class Copy:
         tags = {"sweep": manifest.id, "kind": manifest.kind}
         self._parent = (parent or self._create(folder.path.name, manifest.started, tags)).info.run_id
         facts = {"command": manifest.command, "folder": folder.path, **manifest.environment}
-        self._client.log_batch(self._parent, tags=_tags(facts))
+        self._tag_parent(_tags(facts))
         children = runs_tagged(self._client, self._experiment, PARENT, self._parent) if parent else ()
         self._children = {run.data.tags.get("trial"): run.info for run in children}
 
@@ -90,6 +92,9 @@ class Copy:
     def _create(self, name: str, started: float, tags: dict[str, str]) -> Run:
         return self._client.create_run(self._experiment, int(started * 1e3), tags, name[:250])
 
+    def _tag_parent(self, tags: Mapping[str, str]) -> None:
+        self._client.log_batch(self._parent, tags=[RunTag(*item) for item in tags.items()])
+
     def add(self, trial: str) -> bool:
         """Whether it had to be sent."""
         if not (result := self._folder.result(trial)):
@@ -98,7 +103,6 @@ class Copy:
             if earlier.status != "RUNNING" and earlier.start_time == int(result.started * 1e3):
                 return False
             self._client.delete_run(earlier.run_id)  # half copied, or run again
-        run = self._create(result.label, result.started, {PARENT: self._parent, "trial": trial}).info.run_id
         settings = ("kernel", "op", "dtype", "size", "inputs", "seed", "baseline", "cache", "timing", "device")
         params = result.sizes | result.options | result.params | {name: getattr(result, name) for name in settings}
         tags = {name: getattr(result, name) for name in ("status", "reason", "bound", "emulated", "host", "stage")}
@@ -106,9 +110,10 @@ class Copy:
         tags |= {"flags": "; ".join(result.flags), **result.environment, **result.notes}
         note = f"{result.status}: {result.reason}" if result.reason else result.notes.get("profile")
         folder = self._folder.trial(trial)
-        metrics = list(_metrics(result, folder))
-        self._client.log_batch(run, metrics, _params(params), _tags(tags) + ([_as_note(note)] if note else []))
-        self._client.log_artifacts(run, str(folder))
+        tags = _tags(tags) | _note(note) | {PARENT: self._parent, "trial": trial}
+        run = self._create(result.label, result.started, tags).info.run_id
+        self._client.log_artifacts(run, str(folder))  # first, since it reads back all that the run holds
+        self._client.log_batch(run, list(_metrics(result, folder)), _params(params))
         self._client.set_terminated(run, "FAILED" if result.failed else "FINISHED", int(result.finished * 1e3))
         return True
 
@@ -128,8 +133,8 @@ class Copy:
                 if (f"inputs/{path.name}", path.stat().st_size) not in sent:
                     self._client.log_artifact(self._parent, str(path), "inputs")
         winners = "\n".join(map(str, standings(sweep.results)))
-        note = _as_note("\n".join([census(sweep), *sweep.manifest.troubles, winners]))
-        self._client.log_batch(self._parent, tags=[*_tags({"winners": winners}), note])
+        note = _note("\n".join([census(sweep), *sweep.manifest.troubles, winners]))
+        self._tag_parent(_tags({"winners": winners}) | note)
         failed = any(result.failed for result in sweep.results)
         self._client.set_terminated(self._parent, "KILLED" if sweep.not_run else "FAILED" if failed else "FINISHED")
 

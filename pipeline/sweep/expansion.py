@@ -60,7 +60,7 @@ def _trial(point: Point, definition: Definition, plan: Plan, problems: Problems,
         plan,
         figures=figures,
         config=resolved | problem.options | plan.params,
-        tools=("compute-sanitizer",) if sanitize and definition is point.kernel else (),
+        tools=("compute-sanitizer",) if sanitize and plan.units else (),
         archive=pack(definition, point.baseline, figures, problem, tuple(problems.folders)),
         **shared,
     )
@@ -82,19 +82,28 @@ def _baseline_plan(point: Point, baseline: Definition, problem: Problem, problem
 
 def expand(points: Iterable[Point], problems: Problems, target: Target) -> list[Trial]:
     """Trials of one problem come together, after their baseline, so that they share its references."""
-    contests: dict[str, dict[str, Trial]] = {}
-    baselines: dict[tuple[Definition, str], Plan] = {}
+    contests: dict[str, dict[object, Trial]] = {}
+    baselines: dict[tuple[Definition, Definition, str], Plan] = {}
     for point in points:
         problem = problems.make(point.kernel, point.config)
         contest = identity(problem.op, problem.dtype, problem.arguments, problem.sources, problem.seed)
         plans = [(point.kernel, make_plan(point.kernel, problem, _params(point.kernel, point.config), target))]
         if point.baseline:
-            if (key := (point.baseline, identity(problem))) not in baselines:
-                baselines[key] = _baseline_plan(point, point.baseline, problem, problems, target)
-            plans.insert(0, (point.baseline, baselines[key]))
+            if (pairing := (point.kernel, point.baseline, contest)) not in baselines:
+                baselines[pairing] = _baseline_plan(point, point.baseline, problem, problems, target)
+            plans.insert(0, (point.baseline, baselines[pairing]))
         settings = validated(Settings, {key: point.config[key] for key in Settings.model_fields})
         shared = {"settings": settings, "baseline": plans[0][1] if point.baseline else None, "contest": contest}
+        trials = contests.setdefault(contest, {})
         for definition, plan in plans:
-            trial = _trial(point, definition, plan, problems, **shared)
-            contests.setdefault(contest, {}).setdefault(identity(trial), trial)
+            key = (
+                definition,
+                repr(plan.params),
+                settings,
+                point.baseline,
+                point.config["figures"],
+                repr(point.general("sanitize")),
+            )
+            if key not in trials:
+                trials[key] = _trial(point, definition, plan, problems, **shared)
     return [trial for contest in contests.values() for trial in contest.values()]

@@ -61,15 +61,15 @@ def as_jobs(trials: Sequence[Trial], site: Site) -> list[Job]:
         _require(tool, site)
     conditions, commit = list(map(_conditions, trials)), git_commit()
     seen = Counter(key for key, _ in {item for own in conditions for item in own.items()})
-    jobs = []
+    jobs: dict[str, Job] = {}
     for trial, own in zip(trials, conditions, strict=True):
         plan, problem = trial.plan, trial.plan.problem
         kernel = re.sub(r"\W", "_", plan.kernel, flags=re.ASCII)[:60]
         name = f"{kernel}-{problem.dtype}-{problem.size}-{identity(trial, site.toolchain)[:10]}"
         shown = pairs(plan.params | {key: value for key, value in own.items() if seen[key] > 1})
         words = (plan.kernel, problem.dtype.name, problem.size, shown, trial.stage and f"({trial.stage})")
-        jobs.append(Job(name, " ".join(filter(None, words)), trial, commit))
-    return jobs
+        jobs.setdefault(name, Job(name, " ".join(filter(None, words)), trial, commit))
+    return list(jobs.values())
 
 
 def _require(tool: str, site: Site) -> None:

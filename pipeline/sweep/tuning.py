@@ -4,16 +4,15 @@ import math
 import random
 import time
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from pipeline.data.chunks import CORES
-from pipeline.results.record import Result
+from pipeline.results.record import Result, pairs
 from pipeline.review.ranking import standing
 from pipeline.spec.plan import Trial
-from pipeline.spec.settings import Settings
 from pipeline.sweep.environment import Site
 from pipeline.sweep.expansion import Point
-from pipeline.sweep.jobs import Job, as_jobs
+from pipeline.sweep.jobs import as_jobs
 from pipeline.sweep.runner import Runner
 from pipeline.sweep.search import Search
 
@@ -41,95 +40,75 @@ def configurations(point: Point) -> tuple[list[Point], int]:
     return points, count
 
 
-@dataclass
 class Tuner:
     """For one problem. The trials' own settings are those of the final."""
 
-    trials: Sequence[Trial]
-    site: Site
-    runner: Runner
+    def __init__(self, trials: Sequence[Trial], site: Site, runner: Runner) -> None:
+        self._site, self._runner = site, runner
+        self._trials = {_entrant(trial): trial for trial in trials}
+        settings = trials[0].settings.model_copy(update=_SCREENING)
+        brief = [replace(trial, settings=settings, baseline=None, tools=(), stage="screening") for trial in trials]
+        self._jobs = as_jobs(brief, site)
+        self._indices = {job.name: index for index, job in enumerate(self._jobs)}
+        self._search = Search(
+            [{"": job.trial.plan.kernel, **job.trial.plan.params} for job in self._jobs], settings.seed
+        )
+        self.screened: dict[int, float | None] = {}
 
-    def run(self, seconds: float, most_trials: int | None) -> Iterator[Result]:
-        timing = self.trials[0].settings.timing
+    def run(self, seconds: float, most_trials: int) -> Iterator[Result]:
+        timing = self._jobs[0].trial.settings.timing
         reserve = min(seconds / 3, _FINALISTS * 1.5 * (timing.min_warmup_s + timing.min_measure_s))
-        screened: dict[int, Result] = {}
-        for index, result, is_new in self._screen(
-            time.monotonic() + seconds - reserve, most_trials or len(self.trials)
-        ):
-            screened[index] = result
-            yield from [result] * is_new
-        self.runner.abandon_unfinished()
-        self.tried = len(screened)
-        times = {index: result.metrics["time_ms"] for index, result in screened.items() if result.status == "ok"}
-        ranked = sorted(times, key=times.__getitem__)
-        # Leaders that fail the final's longer runs give their places to the next.
-        while ranked:
-            leaders = [index for index in ranked[:_FINALISTS] if times[index] <= _CLEAR_LOSS * times[ranked[0]]]
-            if winner := (yield from self._final([self.trials[index] for index in leaders])):
-                yield from self._against_baseline(winner)
+        yield from self._screen(time.monotonic() + seconds - reserve, most_trials)
+        self._runner.abandon_unfinished()
+        ranked = sorted((time_ms, index) for index, time_ms in self.screened.items() if time_ms)
+        while ranked:  # leaders that all fail the final's longer runs give their places to the next
+            close = (index for time_ms, index in ranked[:_FINALISTS] if time_ms <= _CLEAR_LOSS * ranked[0][0])
+            leaders = [self._trials[_entrant(self._jobs[index].trial)] for index in close]
+            # Each is interleaved with the front runner, so that their ratios rank them whatever the clock does.
+            finals = yield from self._time(
+                [replace(trial, baseline=leaders[0].plan, stage="final") for trial in leaders]
+            )
+            if finals and (best := standing(finals)):
+                winner = self._trials[best.winner.entrant]
+                if winner.baseline:
+                    yield from self._time([replace(winner, stage="against the baseline")])
                 return
             ranked = ranked[len(leaders) :]
 
-    def _screen(self, deadline: float, most: int) -> Iterator[tuple[int, Result, bool]]:
-        brief = [
-            replace(trial, settings=_briefly(trial.settings), baseline=None, tools=(), stage="screening")
-            for trial in self.trials
-        ]
-        jobs = as_jobs(brief, self.site)
-        indices = {job.name: index for index, job in enumerate(jobs)}
-        search = Search(
-            [{"": trial.plan.kernel, **trial.plan.params} for trial in self.trials], self.trials[0].settings.seed
-        )
-        earlier = self.runner.add([job for job in jobs if self.runner.finished(job)])
-        for result in earlier:
-            search.tell(indices[result.trial], result.metrics.get("time_ms"))
-            yield indices[result.trial], result, False
-        started, done = time.monotonic(), 0
+    def _learn(self, result: Result) -> None:
+        index = self._indices[result.trial]
+        self.screened[index] = result.metrics.get("time_ms")
+        self._search.tell(index, self.screened[index])
 
-        def submit(chosen: Sequence[int]) -> None:
-            search.untried -= set(chosen)
-            self.runner.add([jobs[index] for index in chosen])
+    def _submit(self, indices: Sequence[int]) -> None:
+        self._search.untried -= set(indices)
+        self._runner.add([self._jobs[index] for index in indices])
 
-        def room() -> int:
-            return min(len(search.untried), most - (len(jobs) - len(search.untried)))
-
-        submit([0] if 0 in search.untried and room() > 0 else [])  # the defaults
-        submit([search.ask() for _ in range(min(_IN_FLIGHT - 1, room()))])
-        for result in self.runner.run():
-            search.tell(indices[result.trial], result.metrics.get("time_ms"))
-            yield indices[result.trial], result, True
-            done, now = done + 1, time.monotonic()
+    def _screen(self, deadline: float, most: int) -> Iterator[Result]:
+        search, left_out = self._search, max(0, len(self._jobs) - most)
+        for earlier in self._runner.add([job for job in self._jobs if self._runner.finished(job)]):
+            self._learn(earlier)
+        if 0 in search.untried and len(search.untried) > left_out:
+            self._submit([0])  # the defaults
+        self._submit([search.ask() for _ in range(min(_IN_FLIGHT, len(search.untried) - left_out))])
+        started = time.monotonic()
+        for done, result in enumerate(self._runner.run(), 1):
+            self._learn(result)
+            yield result
+            now = time.monotonic()
+            all_fit = done > _IN_FLIGHT and 1.5 * (now - started) / done * len(search.untried) < deadline - now
             if now > deadline:
-                self.runner.executor.withdraw()
-            elif (
-                room() == len(search.untried) > 0
-                and done >= _IN_FLIGHT
-                and (now - started) / done * (room() + _IN_FLIGHT) * 1.5 < deadline - now
-            ):
-                submit(sorted(search.untried))  # they all fit
-            elif room() > 0:
-                submit([search.ask()])
+                self._runner.executor.withdraw()
+            elif len(search.untried) > left_out:
+                self._submit(sorted(search.untried) if all_fit and not left_out else [search.ask()])
 
-    def _time(self, trials: Sequence[Trial]) -> Generator[Result, None, dict[Job, Result]]:
-        jobs = as_jobs(trials, self.site)
-        self.runner.add(jobs)
-        yield from self.runner.run()
-        results = {result.trial: result for result in self.runner.results}
-        return {job: results[job.name] for job in jobs if job.name in results}
-
-    def _final(self, leaders: Sequence[Trial]) -> Generator[Result, None, Trial | None]:
-        """Each runs interleaved with the front runner, so that their ratios rank them whatever the clock does."""
-        results = yield from self._time([replace(trial, baseline=leaders[0].plan, stage="final") for trial in leaders])
-        best = standing([*results.values()]) if results else None
-        return next(
-            (trial for trial, result in zip(leaders, results.values(), strict=False) if best and result is best.winner),
-            None,
-        )
-
-    def _against_baseline(self, winner: Trial) -> Iterator[Result]:
-        if winner.baseline and winner.baseline != winner.plan:
-            yield from self._time([replace(winner, stage="against the baseline")])
+    def _time(self, trials: Sequence[Trial]) -> Generator[Result, None, list[Result]]:
+        results = self._runner.add(as_jobs(trials, self._site))
+        for result in self._runner.run():
+            results.append(result)
+            yield result
+        return results
 
 
-def _briefly(settings: Settings) -> Settings:
-    return settings.model_copy(update=_SCREENING)
+def _entrant(trial: Trial) -> str:
+    return f"{trial.plan.kernel} {pairs(trial.plan.params)}".strip()
