@@ -9,6 +9,7 @@ import sys
 import time
 import urllib.request
 from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from pipeline.cli.catalogue import Catalogue
 from pipeline.cli.composition import Request
 from pipeline.cli.main import main
 from pipeline.data.cases import Cases
+from pipeline.results.folder import Manifest, SweepFolder
 from pipeline.results.record import Outcome
 from pipeline.review.store import set_mlflow_defaults
 from pipeline.spec.plan import Target
@@ -30,6 +32,7 @@ ROOT = Path(__file__).parents[1]
 KERNELS = ROOT / "tests" / "kernels"
 EXAMPLES = ROOT / "examples"
 SAXPY = EXAMPLES / "saxpy"
+FORMAT_1 = SweepFolder(ROOT / "tests" / "formats" / "1")
 H100 = Target("H100", 90, 132, 232448, 1980, 3352)
 ENVIRONMENT = {"PYTHONPATH": os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))}
 BRIEF = "warmup=1 iterations=2 out=sweep"
@@ -116,15 +119,16 @@ def free_port():
         return server.getsockname()[1]
 
 
-def wait_for(condition, seconds=120):
+def wait_for(condition, seconds=90):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
 
 
-def start(words):
-    return subprocess.Popen([*COMMAND, *words.split()], env=os.environ | ENVIRONMENT, stdout=subprocess.PIPE, text=True)
+def start(words, **environment):
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    return subprocess.Popen([*COMMAND, *words.split()], env=os.environ | ENVIRONMENT | environment, **options)
 
 
 def answers(url):
@@ -141,6 +145,57 @@ def command(words):
     try:
         with redirect_stdout(printed), redirect_stderr(printed):
             return main(words.split() if isinstance(words, str) else words), printed.getvalue()
+    except SystemExit as ending:
+        return ending.code, printed.getvalue()
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)
+
+
+def finished(folder="sweep"):
+    """Each result in a sweep's folder, with the time it was written."""
+    return {
+        path: path.stat().st_mtime_ns
+        for path in Path(folder).glob("trials/*/result.json")
+        if "superseded" not in str(path)
+    }
+
+
+def python_kernel(statement, values=()):
+    """A copy on the host that first runs this statement, and waits while the file `hold` exists."""
+    Path("host.py").write_text(
+        "import ctypes, os, time\nfrom pathlib import Path\n\n"
+        f"def run(x, y, number):\n    while Path('hold').exists():\n        time.sleep(0.05)\n"
+        f"    {statement}\n    y[:] = x\n\n"
+        "def same(x):\n    return x\n"
+    )
+    op = {
+        "name": "copy",
+        "sizes": {"n": 8},
+        "inputs": {"x": "T[n]"},
+        "outputs": {"y": "T[n]"},
+        "reference": "host.py:same",
+    }
+    kernel = {"op": op, "dtypes": ["int32"], "arch": "host", "params": {"number": {"default": 0, "values": [*values]}}}
+    Path("host.yaml").write_text(yaml.safe_dump(kernel | {"steps": [{"call": "host.py:run", "args": "x, y, number"}]}))
+    return "kernel=host.yaml device=cpu"
+
+
+def result(kernel, time_ms, width=0.001, ratio=None, metrics=(), **changes):
+    """A made-up result on a GPU."""
+    stored = FORMAT_1.result(FORMAT_1.manifest().trials[0])
+    times = {"time_ms": time_ms, "time_low_ms": time_ms * (1 - width), "time_high_ms": time_ms * (1 + width)}
+    times |= {"samples": 100, "spread": width, "tflops": 2 / time_ms, "gbps": 12 / time_ms}
+    metrics = stored.metrics | times | ({"vs_baseline": ratio} if ratio else {}) | dict(metrics)
+    usual = {"device": "H100", "emulated": False, "environment": {"gpu": "H100"}, "flags": [], "label": kernel}
+    return replace(stored, kernel=kernel, metrics=metrics, **usual | changes)
+
+
+def stored_sweep(path, found, missing=(), **manifest):
+    folder, names = SweepFolder(Path(path)), []
+    for index, each in enumerate(found):
+        names.append(f"k-{each.dtype}-{each.size}-{index}")
+        replace(each, trial=names[-1]).save(folder.start_trial(names[-1]))
+    usual = {"id": folder.path.name, "started": time.time(), "experiment": "kernels", "environment": {"gpu": "H100"}}
+    folder.save(Manifest(**usual | manifest, trials=[*names, *missing]))
+    return folder

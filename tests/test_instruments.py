@@ -4,7 +4,12 @@ import json
 from pathlib import Path
 
 import pytest
-from support import EXAMPLES, OFFLINE, cli, results, saxpy, tracked
+from support import EXAMPLES, H100, OFFLINE, ROOT, cli, command, plan, results, saxpy, tracked
+
+from pipeline.review.findings import ToolFailed, read_profile, read_sanitizer, why_it_failed
+from pipeline.spec.errors import UsageError
+from pipeline.sweep.environment import Site
+from pipeline.sweep.jobs import as_jobs
 
 RACY = """__global__ void saxpy(int n, float alpha, const float* x, float* y) {
   __shared__ volatile float shared[256];
@@ -53,3 +58,44 @@ def test_the_sanitizer_finds_what_a_right_answer_hides(gpu, source, findings):
     assert (done.returncode, result["status"]) == ((1, "wrong") if findings else (0, "ok")), result["reason"]
     assert all(text in result["reason"] for text in findings), result["reason"]
     assert ("time_ms" in result["metrics"]) == (not findings) and record.with_name("memcheck.log").exists()
+
+
+def recorded(name):
+    """From an H100."""
+    return (ROOT / "tests" / "recorded" / name).read_text()
+
+
+def test_a_profile_is_read_for_its_longest_launch():
+    assert "limited by DRAM bandwidth, at 77%" in read_profile(recorded("saxpy.csv"))[1]
+    counters, text = read_profile(recorded("saxpy.csv") + recorded("tiled_gemm.csv").splitlines()[-1])
+    assert counters["ncu_time_ns"] == 284576 and text.startswith("tiled_gemm takes 284.6 µs, 80% of 2 launches.")
+    starved = recorded("saxpy.csv").replace("76.92", "7").replace("76.03", "7").replace("62.06", "0.25")
+    assert "limited by latency" in read_profile(starved)[1] and "only 0.25 of a wave" in read_profile(starved)[1]
+
+
+def test_a_sanitizers_log_gives_the_count_and_the_line():
+    count, finding = read_sanitizer(recorded("memcheck.log"))
+    assert count == 24 and finding.startswith("Invalid __global__ read of size 4 bytes at saxpy.cu:3 by thread (232,")
+    assert "Write access at saxpy.cu:4 and Read access at saxpy.cu:5" in read_sanitizer(recorded("racecheck.log"))[1]
+    assert read_sanitizer("========= COMPUTE-SANITIZER\n========= ERROR SUMMARY: 0 errors\n") == (0, "")
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        "",
+        "Traceback (most recent call last):\nMemoryError\n========= ERROR SUMMARY: 0 errors",
+        "========= Error: Device not supported.\n========= ERROR SUMMARY: 1 error",
+    ],
+)
+def test_a_sanitizer_that_saw_no_run_gives_no_verdict(log):
+    with pytest.raises(ToolFailed):
+        read_sanitizer(log)
+
+
+def test_a_missing_gpu_tool_or_permission_is_named():
+    assert "NVreg_RestrictProfilingToAdminUsers=0" in str(why_it_failed("==ERROR== ERR_NVGPUCTRPERM - The user does"))
+    code, text = command(f"profile device=cpu {OFFLINE}")
+    assert code == 2 and "ncu needs a GPU" in text and not Path("sweep").exists()
+    with pytest.raises(UsageError, match="compute-sanitizer was not found on node7"):
+        as_jobs(plan("sanitize=true"), Site(H100, "node7", {}, {}, ("ncu",)))

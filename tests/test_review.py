@@ -1,25 +1,14 @@
 import json
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from support import ROOT
+from support import FORMAT_1, result
 
-from pipeline.results.folder import SweepFolder
 from pipeline.results.record import Result, write_results
 from pipeline.review.ranking import contests, rank
 from pipeline.review.terminal import print_results
 from pipeline.spec.errors import UsageError
-
-FORMAT_1 = SweepFolder(ROOT / "tests" / "formats" / "1")
-
-
-def result(kernel, time_ms, width=0.001, ratio=None, **changes):
-    stored = FORMAT_1.result(FORMAT_1.manifest().trials[0])
-    times = {"time_ms": time_ms, "time_low_ms": time_ms * (1 - width), "time_high_ms": time_ms * (1 + width)}
-    metrics = stored.metrics | times | ({"vs_baseline": ratio} if ratio else {})
-    return replace(stored, kernel=kernel, metrics=metrics, **changes)
 
 
 def standings(*results):
@@ -50,7 +39,7 @@ def test_ratios_measured_side_by_side_outrank_times_measured_apart():
     assert standings(result("baseline", 1.0, ratio=1), result("hot", 1.05, ratio=1.1))[0] == ("hot", 1, False)
 
 
-@pytest.mark.parametrize("change", [{"cache": "warm"}, {"emulated": None}, {"timing": "other"}, {"problem": "other"}])
+@pytest.mark.parametrize("change", [{"cache": "warm"}, {"emulated": True}, {"timing": "other"}, {"problem": "other"}])
 def test_results_under_different_conditions_are_never_ranked_together(change):
     assert len(contests([result("a", 1), result("b", 2)])) == 1
     assert len(contests([result("a", 1), result("b", 2, **change)])) == 2

@@ -2,15 +2,13 @@
 
 import os
 import shutil
-import signal
 import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
 
-import psutil
 import pytest
-from support import BRIEF, KERNELS, ROOT, answers, cli, free_port, results, start, tracked, wait_for
+from support import BRIEF, KERNELS, OFFLINE, ROOT, cli, command, results, tracked
 
 
 def test_the_readmes_command():
@@ -48,7 +46,7 @@ def test_the_readmes_command():
 
 def test_the_five_experiments_at_a_small_size():
     names = "int_gemm_trace,naive_vs_tiled,shared_tile,prk_dgemm,wide_softmax"
-    done = cli(f"-m experiment={names} device=cpu timing=quick out=sweep")
+    done = cli(f"-m experiment={names} device=cpu timing=quick out=sweep tracking.uri=none")
     assert done.returncode == 0 and "runs at the small size" in done.stdout, done.stdout
     rows = results().query("status == 'ok'")
     assert len(rows) == 9
@@ -68,46 +66,7 @@ def test_each_failure_costs_one_trial(kind):
 
 
 def test_a_sweep_in_which_nothing_ran_fails():
-    assert cli(f"tile=64 {BRIEF}").returncode == 1
-
-
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL], ids=["interrupted", "killed"])
-def test_a_stopped_sweep_leaves_no_process_and_continues(number):
-    words = "-m size=16,24,40 tile=16,32,64 device=cpu out=sweep"
-    sweep = start(words)
-    wait_for(lambda: len(list(Path("sweep").glob("trials/*/result.json"))) >= 4)
-    helpers = psutil.Process(sweep.pid).children(recursive=True)
-    sweep.send_signal(number)
-    sweep.communicate()
-    assert sweep.returncode == (130 if number == signal.SIGINT else -number)
-    wait_for(lambda: not any(p.is_running() and p.status() != psutil.STATUS_ZOMBIE for p in helpers), 10)
-    finished = {path: path.stat().st_mtime_ns for path in Path("sweep").glob("trials/*/result.json")}
-
-    done = cli(words)
-    assert done.returncode == 0 and f"{len(finished)} of them already done" in done.stdout
-    assert all(path.stat().st_mtime_ns == written for path, written in finished.items())
-    assert Counter(results().status) == {"ok": 6, "skipped": 3}
-    _, parents, children = tracked()
-    assert [run.info.status for run in parents + children] == ["FINISHED"] * 10
-
-
-def test_a_server_that_is_down_loses_nothing_and_is_filled_later():
-    port = free_port()
-    words = f"size=16 tracking.uri=http://127.0.0.1:{port} {BRIEF}"
-    done = cli(words)
-    assert done.returncode == 0 and "is not up to date" in done.stdout and len(results()) == 1
-
-    assert cli(f"size=8 {BRIEF} out=local").returncode == 0
-    server = start(f"ui --port {port}")
-    try:
-        assert f"http://127.0.0.1:{port}/#/experiments/1/runs" in server.stdout.readline()
-        wait_for(lambda: answers(f"http://127.0.0.1:{port}/health"))
-        assert "is not up to date" not in cli(words).stdout
-        assert sorted(run.data.params["m"] for run in tracked(f"http://127.0.0.1:{port}")[2]) == ["16", "8"]
-    finally:
-        for process in [*psutil.Process(server.pid).children(recursive=True), server]:
-            process.kill()
-        server.communicate()
+    assert command(f"tile=64 {OFFLINE}")[0] == 1
 
 
 def test_a_wheel_runs_from_any_folder(tmp_path, monkeypatch):

@@ -1,22 +1,12 @@
 """Bad input gets one clear message and exit code 2, before anything is written."""
 
-import signal
 from pathlib import Path
 
 import pytest
 import yaml
-from support import cli
+from support import cli, command
 
-from pipeline.cli.main import main
 from pipeline.devices.discovery import driver_is_installed
-
-
-@pytest.fixture(autouse=True)
-def restore_signals():
-    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
-    yield
-    for number, handler in handlers.items():
-        signal.signal(number, handler)
 
 
 @pytest.mark.parametrize(
@@ -59,23 +49,38 @@ def restore_signals():
         ("out=.", "holds other files"),
         ("--nonsense", "unrecognized arguments"),
         ("docter", "Did you mean 'doctor'?"),
+        ("executor=rey", "Did you mean 'ray'?"),
+        ("executor=slurm executor.shard=2", "Did you mean 'shards'?"),
+        ("executor=slurm tile=abc", "needs a value such as 8"),
+        ("executor=ray gpus=0", "Leave it out"),
+        ("gpus=1,1", "names a card twice"),
+        ("sanitize=maybe", "neither true nor false"),
+        ("check arch=sm_91", "Did you mean 'sm_90'?"),
+        ("tune budget=soon", "Write it like 60s"),
+        ("tune trials=0", "at least 1"),
+        ("profile tile=8,16", "profile takes one trial"),
+        ("replay nowhere", "no readable sweep.json"),
+        ("export", "no latest sweep"),
+        ("report nowhere", "no readable sweep.json"),
+        ("sync", "no sweep under outputs/"),
+        ("sync nowhere", "no readable sweep.json"),
+        ("compare a b threshold=0.05", "Write it like 2.5%"),
+        (f"compare {'a' * 32} latest", "there is no store"),
         ("ui", "Run a sweep here first"),
     ],
 )
-def test_bad_input(capfd, words, message):
+def test_bad_input(words, message):
     Path("broken.yaml").write_text("op: gemm\nsteps: [\n")
-    assert main(words.split()) == 2
-    printed = capfd.readouterr()
-    assert message in printed.err and printed.err.count("\n") == 1 and not printed.out
+    code, printed = command(words)
+    assert code == 2 and message in printed and printed.startswith("error: ") and printed.count("\n") == 1
     assert [path.name for path in Path().iterdir()] == ["broken.yaml"]
 
 
-def test_help_and_cfg(capsys):
-    with pytest.raises(SystemExit):
-        main(["--help"])
-    assert "wgmma_gemm" in capsys.readouterr().out
-    assert main(["experiment=shared_tile", "--cfg", "job", "size=7"]) == 0
-    config = yaml.safe_load(capsys.readouterr().out)
+def test_help_and_cfg():
+    assert "wgmma_gemm" in command("--help")[1]
+    for name in ("check", "tune", "profile", "replay", "export", "report", "compare", "ui", "sync", "doctor"):
+        assert command(f"{name} --help")[1].startswith(f"usage: python -m pipeline {name}")
+    config = yaml.safe_load(command("experiment=shared_tile --cfg job size=7")[1])
     assert (config["size"], config["dtype"], config["kernel"]["op"]) == (7, "fp64", "gemm")
 
 

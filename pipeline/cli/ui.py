@@ -1,38 +1,41 @@
 """`ui`: MLflow's own UI, on this machine only, opened on a sweep's trials."""
 
+import json
 import socket
 import sys
 import tempfile
 import time
 from contextlib import suppress
 from http.client import HTTPConnection, HTTPException
-from urllib.parse import quote, urlencode
 
 from pipeline.review.store import PARENT, Store, without_password
 from pipeline.review.terminal import say
 from pipeline.spec.errors import UsageError
 from pipeline.sweep.child import Tethered
 
-_COLUMNS = (
-    "metrics.`time_ms`",
-    "metrics.`tflops`",
-    "metrics.`gbps`",
-    "metrics.`vs_baseline`",
-    "tags.`status`",
-    "tags.`reason`",
-)
+_NAME = "attributes.`Run Name`"
+_METRICS = ("time_ms", "tflops", "gbps", "vs_baseline")
 
 
 def _page(store: Store) -> str:
-    """Filtered by their parent, the trials are listed flat; under it they would start collapsed."""
+    """Saves a view of the latest sweep's trials. Sorted by time they are listed flat, and not folded under their parent."""
     with store.reading() as client:
         experiments = [experiment.experiment_id for experiment in client.search_experiments()]
-        latest = client.search_runs(experiments, "tags.sweep != ''", max_results=1, order_by=["start_time DESC"])
-    if not latest:
-        raise UsageError(f"{store} holds no sweep. Run one, or load one with `python -m pipeline sync FOLDER`.")
-    query = {"workflowType": "machine_learning", "searchFilter": f"tags.`{PARENT}` = '{latest[0].info.run_id}'"}
-    query["selectedColumns"] = ",".join(_COLUMNS)
-    return f"#/experiments/{latest[0].info.experiment_id}/runs?{urlencode(query, quote_via=quote)}"
+        if not (
+            found := client.search_runs(experiments, "tags.sweep != ''", max_results=1, order_by=["start_time DESC"])
+        ):
+            raise UsageError(f"{store} holds no sweep. Run one, or load one with `python -m pipeline sync FOLDER`.")
+        latest = found[0].info
+        view = {
+            "searchFilter": f"tags.`{PARENT}` = '{latest.run_id}'",
+            "orderByKey": "metrics.`time_ms`",
+            "orderByAsc": True,
+            "selectedColumns": [*(f"metrics.`{name}`" for name in _METRICS), "tags.`status`", "tags.`reason`"],
+            "columnOrder": ["0", _NAME],
+            "columnWidths": {_NAME: 380},
+        }
+        client.set_experiment_tag(latest.experiment_id, "mlflow.sharedViewState.latest", json.dumps(view))
+    return f"#/experiments/{latest.experiment_id}/runs?workflowType=machine_learning&viewStateShareKey=latest"
 
 
 def _answers(port: int) -> bool:

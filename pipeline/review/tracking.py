@@ -1,14 +1,11 @@
 """Copies a sweep's folder to MLflow: a parent run for the sweep, a child for each trial, and nothing twice."""
 
 import csv
-import gc
 import math
 import re
 import textwrap
-from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +14,12 @@ from pipeline.results.record import Result
 from pipeline.review.ranking import census, standings
 from pipeline.review.store import PARENT, Store, runs_tagged, set_mlflow_defaults
 
-gc.set_threshold(100_000)  # MLflow's import makes a great many objects that stay
 set_mlflow_defaults()  # MLflow reads some of them as it loads
 
 from mlflow.entities import Metric, Param, Run, RunTag  # noqa: E402
 from mlflow.exceptions import MlflowException  # noqa: E402
 
-_CHART_POINTS = 120  # the artifacts hold every sample
+_CHART_POINTS, _CHART_STEP_MS = 120, 20  # the artifacts hold every sample
 
 
 def _key(name: str) -> str:
@@ -55,8 +51,8 @@ def _metrics(result: Result, folder: Path) -> Iterator[Metric]:
             yield Metric(_key(name), float(value), start, 0)
     for row in _chart_rows(folder / "samples.csv") if result.status == "ok" else ():
         yield Metric("sample_ms", float(row["time_ms"]), start, int(row["sample"]))
-    for row in _chart_rows(folder / "nvml.csv"):
-        elapsed_ms = round(float(row.pop("time_s")) * 1e3)
+    rows = ((round(float(row.pop("time_s")) * 1e3), row) for row in _chart_rows(folder / "nvml.csv"))
+    for elapsed_ms, row in {ms // _CHART_STEP_MS: (ms, row) for ms, row in rows}.values():
         for name, cell in row.items():
             if cell and name not in ("phase", "throttle_reasons"):
                 yield Metric(f"system/{name}", float(cell), start + elapsed_ms, elapsed_ms)
@@ -99,7 +95,7 @@ class Copy:
         """Whether it had to be sent."""
         if not (result := self._folder.result(trial)):
             return False
-        if earlier := self._children.pop(trial, None):
+        if earlier := self._children.get(trial):
             if earlier.status != "RUNNING" and earlier.start_time == int(result.started * 1e3):
                 return False
             self._client.delete_run(earlier.run_id)  # half copied, or run again
@@ -119,7 +115,7 @@ class Copy:
 
     def finish(self) -> None:
         sweep = self._folder.load()
-        for info in self._children.values():  # of trials that have left the plan
+        for info in map(self._children.__getitem__, self._children.keys() - {*sweep.manifest.trials}):
             if info.status == "RUNNING":
                 self._client.delete_run(info.run_id)
             else:
@@ -137,28 +133,3 @@ class Copy:
         self._tag_parent(_tags({"winners": winners}) | note)
         failed = any(result.failed for result in sweep.results)
         self._client.set_terminated(self._parent, "KILLED" if sweep.not_run else "FAILED" if failed else "FINISHED")
-
-
-def serve(sweep: Connection) -> None:
-    """Answers each trial with None, and the end with what went wrong, or with nothing.
-
-    A store that fails while the sweep runs gets a second try at the end.
-    """
-    store, folder = sweep.recv()
-    incoming = iter(sweep.recv, None)
-
-    def send(trials: Iterable[str]) -> str:
-        try:
-            copy = Copy(store, folder)
-            for trial in trials:
-                copy.add(trial)
-                sweep.send(None)
-            copy.finish()
-        except Exception as error:
-            return str(store.describe(error))
-        return ""
-
-    if failure := send(incoming):
-        deque(incoming, maxlen=0)
-        failure = send(folder.manifest().trials)
-    sweep.send(failure)

@@ -1,10 +1,11 @@
 """Element types, and the two things that YAML makes of them: arrays `T[m, k]` and scalars `int32(n)`."""
 
+import importlib
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from pipeline.spec.errors import Skip, unknown
@@ -36,8 +37,13 @@ class DType:
         return Scalar(self, int(value) if self.is_integer else float(value))
 
     @property
+    def _library(self) -> Any:
+        """Importing ml_dtypes can take a second, so only its own types do."""
+        return np if hasattr(np, self.storage) else importlib.import_module("ml_dtypes")
+
+    @cached_property
     def numpy(self) -> np.dtype[Any]:
-        return np.dtype(self.storage)
+        return np.dtype(getattr(self._library, self.storage))
 
     @property
     def size(self) -> int:
@@ -54,7 +60,7 @@ class DType:
 
     @property
     def largest(self) -> float:
-        return np.iinfo(self.numpy).max if self.is_integer else float(ml_dtypes.finfo(self.numpy).max)
+        return np.iinfo(self.numpy).max if self.is_integer else float(self._library.finfo(self.numpy).max)
 
     @property
     def lowest(self) -> float:
@@ -64,7 +70,7 @@ class DType:
     def underflow(self) -> float:
         """The absolute error of storing a tiny value. fp32 arithmetic may flush its subnormals to zero."""
         arithmetic = np.float64 if self.name == "fp64" else np.float32
-        return max(float(ml_dtypes.finfo(self.numpy).smallest_subnormal), float(np.finfo(arithmetic).tiny))
+        return max(float(self._library.finfo(self.numpy).smallest_subnormal), float(np.finfo(arithmetic).tiny))
 
     def cast(self, values: np.ndarray) -> np.ndarray:
         stored = values.astype(self.numpy)

@@ -164,8 +164,9 @@ def _launch(scope: Scope, step: schema.Step, folder: Path, arch: str, unwritten:
             raise scope.mistake(
                 step.constants[name], f"cannot fill the constant {name}. Name an input that is only read."
             )
-    text = translation_unit(source, symbol, scope.items_of(step.template), args, defines, unwritten, constants)
     include_dirs = tuple(headers_in(folder / flag[2:]) for flag in step.flags if flag.startswith("-I"))
+    own = {name for headers in include_dirs for name in headers.files}
+    text = translation_unit(source, symbol, scope.items_of(step.template), args, defines, unwritten, constants, own)
     text += "".join(f"// headers {headers.digest}\n" for headers in include_dirs)
     flags = tuple(flag for flag in step.flags if not flag.startswith("-I"))
     unit = Unit(sys.intern(text), arch, flags, include_dirs)  # thousands of trials may share it

@@ -59,6 +59,7 @@ def translation_unit(
     defines: Mapping[str, object],
     written: Collection[str] = (),
     constants: Mapping[str, Array] = {},
+    own_headers: Collection[str] = (),
 ) -> str:
     used = [*template, *defines.values(), *(arg.dtype for arg in args if isinstance(arg, Array | Scalar))]
     used += [array.dtype for array in constants.values()]
@@ -68,7 +69,8 @@ def translation_unit(
     lines = [f"#include <{header}>" for header in headers]
     if defines:  # macros such as T or N would break system headers that came after them
         for header in re.findall(r"#\s*include\s*(<[^>\n]+>)", source):
-            lines.append(f"#if __has_include({header})\n#include {header}\n#endif")
+            if header[1:-1] not in own_headers:
+                lines.append(f"#if __has_include({header})\n#include {header}\n#endif")
     lines += [f"#define {name} {_cpp(value)}" for name, value in defines.items()]
     instance = f"{symbol}<{', '.join(map(_cpp, template))}>" if template else symbol
     lines += [source, '#line 1 "the launch in the YAML"', f'extern "C" {{ __device__ auto {ENTRY} = &{instance}; }}']

@@ -1,6 +1,7 @@
 """Helper processes. Each ends, with all that it started, when its parent does."""
 
 import fcntl
+import gc
 import importlib
 import os
 import signal
@@ -52,6 +53,7 @@ class Child(Tethered):
 if __name__ == "__main__":
     # Schedulers send it to every process of a job, and a worker's death would be blamed on its kernel.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    gc.set_threshold(20_000)  # as in pipeline/__main__.py
     os.set_inheritable(int(sys.argv[2]), False)
     with suppress(EOFError, ConnectionError):
         importlib.import_module(sys.argv[1]).serve(Connection(int(sys.argv[2])))

@@ -75,9 +75,10 @@ def _profile(outcome: Outcome, ncu: str, under: Under, folder: Path) -> None:
 
 
 def _sanitize(outcome: Outcome, sanitizer: str, under: Under, folder: Path) -> None:
+    common = "--report-api-errors no --print-limit 20 --show-backtrace device"
     for check, options in (("memcheck", "--padding 256"), ("racecheck", ""), ("synccheck", "")):
         log = folder / f"{check}.log"
-        under([sanitizer, "--tool", check, *f"--report-api-errors no --print-limit 20 {options}".split()], log)
+        under([sanitizer, "--tool", check, *f"{common} {options}".split()], log)
         outcome.figures[f"{check}_errors"], finding = findings.read_sanitizer(read_text(log))
         if outcome.figures[f"{check}_errors"]:
             reasons = filter(None, [f"{check}: {finding}", outcome.reason])

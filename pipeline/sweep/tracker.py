@@ -19,7 +19,7 @@ class Tracker:
         self._opening = (store, SweepFolder(folder.path.resolve()))
         self._outbox: queue.SimpleQueue[object] = queue.SimpleQueue()
         self._inbox: queue.SimpleQueue[str | None] = queue.SimpleQueue()
-        self._child = None if store.is_off else Child("pipeline.review.tracking")  # it loads during the planning
+        self._child = None if store.is_off else Child("pipeline.review.copier")  # it loads during the planning
         for task in (self._send, self._receive) if self._child else ():
             threading.Thread(target=task, args=[self._child], daemon=True).start()
 

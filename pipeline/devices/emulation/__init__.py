@@ -4,13 +4,14 @@ import os
 import re
 import shutil
 import subprocess
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
 from pipeline.spec.cache import cached
 from pipeline.spec.errors import CompileError, Skip, UsageError
 from pipeline.spec.plan import Unit, identity
-from pipeline.spec.snapshot import headers_in
+from pipeline.spec.snapshot import headers_in, write_files
 from pipeline.spec.stub import ENTRY
 
 _HEADERS = Path(__file__).parent
@@ -38,21 +39,30 @@ def compiler_version() -> str:
 
 def _translate(source: str) -> str:
     """Rewrites the two constructs that no macro can, and keeps every line where it was."""
-    if header := _GPU_ONLY.search(source):
-        raise Skip(f"uses <{header[1]}>, which the CPU device does not emulate")
 
     def point_at_shared(declaration: re.Match[str]) -> str:
         element = re.sub(r"__shared__|(?:__align__|alignas)\([^;]*?\)+", "", declaration[1])
         return f"{element}* const {declaration[2]} = ({element}*)emulation::dynamic_shared;"
 
-    source = _DYNAMIC_SHARED.sub(point_at_shared, _PTX.sub("EMULATED_PTX(", source))
-    return f"{source}\nEMULATED_ENTRY({ENTRY})\n"
+    return _DYNAMIC_SHARED.sub(point_at_shared, _PTX.sub("EMULATED_PTX(", source))
+
+
+def _include_dirs(unit: Unit, folder: Path) -> Iterator[Path]:
+    yield _HEADERS
+    for headers in unit.include_dirs:
+        files = {name: _translate(text.decode("latin-1")).encode("latin-1") for name, text in headers.files.items()}
+        if files != headers.files:
+            write_files(folder / headers.digest, files)
+            yield folder / headers.digest
+        yield headers.locate()
 
 
 def build(unit: Unit) -> Path:
     def fill(folder: Path) -> None:
-        (folder / "unit.cpp").write_text(_translate(unit.source), encoding="utf-8")
-        includes = [f"-I{path}" for path in (_HEADERS, *(headers.locate() for headers in unit.include_dirs))]
+        if header := _GPU_ONLY.search(unit.source):
+            raise Skip(f"uses <{header[1]}>, which the CPU device does not emulate")
+        (folder / "unit.cpp").write_text(f"{_translate(unit.source)}\nEMULATED_ENTRY({ENTRY})\n", encoding="utf-8")
+        includes = [f"-I{path}" for path in _include_dirs(unit, folder)]
         own = [flag for flag in unit.flags if flag.startswith(("-D", "-U", "-std="))]
         command = ["nice", find_compiler(), *_FLAGS, *includes, *own, "-include", "cuda_runtime.h", "unit.cpp"]
         # Unique symbols would keep a library, and its static variables, loaded from one trial to the next.

@@ -1,0 +1,48 @@
+"""The process that copies a running sweep to MLflow."""
+
+import multiprocessing
+import os
+from collections import deque
+from collections.abc import Iterable
+from concurrent.futures import Future, ProcessPoolExecutor
+from multiprocessing.connection import Connection
+
+from pipeline.review.tracking import Copy
+
+# MLflow's client takes longer over a trial than a short trial does. Beyond three, writers only wait for SQLite.
+_WRITERS = min(3, len(os.sched_getaffinity(0)) // 4 + 1)
+_inherited: list[Copy] = []  # by the forked writers
+
+
+def _add(trial: str) -> None:
+    _inherited[-1].add(trial)
+
+
+def serve(sweep: Connection) -> None:
+    """Answers each trial with None, and the end with what went wrong, or with nothing."""
+    store, folder = sweep.recv()
+    incoming = iter(sweep.recv, None)
+
+    def report(sent: Future[None]) -> None:
+        if not sent.exception():
+            sweep.send(None)
+
+    def send(trials: Iterable[str]) -> str:
+        try:
+            _inherited.append(copy := Copy(store, folder))
+            sending = []
+            with ProcessPoolExecutor(_WRITERS, multiprocessing.get_context("fork")) as writers:
+                for trial in trials:
+                    sending.append(writers.submit(_add, trial))
+                    sending[-1].add_done_callback(report)
+            for sent in sending:
+                sent.result()
+            copy.finish()
+        except Exception as error:
+            return str(store.describe(error))
+        return ""
+
+    if failure := send(incoming):  # the store may be back by the end of the sweep
+        deque(incoming, maxlen=0)
+        failure = send(folder.manifest().trials)
+    sweep.send(failure)
