@@ -10,6 +10,6 @@ grids:
   - {kernel: [register_gemm, split_gemm], dtype: fp32, size: 4096}
   - {kernel: dmma_gemm, size: 4096}
   - {kernel: limb_gemm, size: 4096, baseline: null}
-  - {kernel: warp_softmax, dtype: [fp32, bf16], size: 16384x1024, baseline: device_copy}
-  - {kernel: [block_softmax, cluster_softmax], dtype: [fp32, bf16], size: 1024x16384, baseline: device_copy}
-  - {kernel: [cluster_softmax, online_softmax], size: 256x131072, baseline: device_copy}
+  - {kernel: warp_softmax, dtype: [fp32, bf16], size: 65536x1024, baseline: device_copy}
+  - {kernel: [block_softmax, cluster_softmax], dtype: [fp32, bf16], size: 4096x16384, baseline: device_copy}
+  - {kernel: [cluster_softmax, online_softmax], size: 512x131072, baseline: device_copy}

@@ -18,7 +18,7 @@ _METRICS = ("time_ms", "tflops", "gbps", "vs_baseline")
 
 
 def _page(store: Store) -> str:
-    """Saves a view of the latest sweep's trials. Sorted by time they are listed flat, and not folded under their parent."""
+    """Saves a view of the latest sweep's trials. Sorted by time, they are not folded under their parent."""
     with store.reading() as client:
         experiments = [experiment.experiment_id for experiment in client.search_experiments()]
         if not (

@@ -23,7 +23,7 @@ def map_chunks(work: Callable[[slice], R], count: int, step: int = CHUNK) -> lis
         with np.errstate(all="ignore"):  # NaN and infinity are data here
             return work(piece)
 
-    return list(_POOL.map(quietly, pieces(count, step)))
+    return list((_POOL.map if count > step else map)(quietly, pieces(count, step)))  # a thread is slow to wake
 
 
 def map_rows(work: Callable[[np.ndarray], Any], matrix: np.ndarray, dtype: Any = np.float64) -> np.ndarray:
@@ -59,3 +59,9 @@ def as_bytes(values: np.ndarray) -> np.ndarray:
 
 def copy_bytes(target: np.ndarray, source: np.ndarray) -> None:
     map_chunks(lambda piece: np.copyto(target[piece], source[piece]), source.size, 2**22)
+
+
+def same_bytes(first: np.ndarray, second: np.ndarray) -> bool:
+    word = np.uint8 if first.nbytes % 8 else np.uint64
+    ours, theirs = as_bytes(first).view(word), as_bytes(second).view(word)
+    return all(map_chunks(lambda piece: np.array_equal(ours[piece], theirs[piece]), ours.size))

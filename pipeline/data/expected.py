@@ -1,12 +1,14 @@
 """What an output should be, how far from it a correct kernel may land, and whether that leaves room to cheat."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from pipeline.data.chunks import map_chunks, pieces, rms
+from pipeline.data.chunks import map_chunks, pieces, rms, same_bytes
 from pipeline.spec.dtypes import DType
+
+_REMEMBERED_BYTES = 2**25
 
 
 @dataclass
@@ -22,6 +24,7 @@ class Expected:
     tolerance: float = 0
     relative: float = 0
     absolute: np.ndarray | float = 0
+    _accepted: tuple[np.ndarray, float] | None = field(default=None, init=False)  # the last right answer, and its error
 
     @property
     def nbytes(self) -> int:
@@ -49,6 +52,8 @@ class Expected:
 
     def compare(self, actual: np.ndarray) -> tuple[float, np.ndarray | None]:
         """The error, and a mask of the wrong elements if there are any."""
+        if self._accepted and self._accepted[0].dtype == actual.dtype and same_bytes(self._accepted[0], actual):
+            return self._accepted[1], None  # most kernels repeat themselves, and many tilings agree to the bit
         flat = actual.reshape(-1)
         wrong = np.zeros(flat.size, bool)  # costs nothing until it is written
 
@@ -60,6 +65,8 @@ class Expected:
 
         usage = max(map_chunks(worst, flat.size))
         error = usage * self.tolerance if self.tolerance else usage
+        if usage <= 1 and actual.nbytes <= _REMEMBERED_BYTES:
+            self._accepted = actual.copy(), error
         return error, wrong.reshape(actual.shape) if usage > 1 else None
 
     @cached_property

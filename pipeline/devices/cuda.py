@@ -17,7 +17,7 @@ from pipeline.data.chunks import as_bytes, copy_bytes, pieces
 from pipeline.devices import nvcc
 from pipeline.devices.bindings import checked, encode_tensor_map
 from pipeline.devices.device import Fault, Loaded, Memory, Run, argument_bytes, missing_constant, pack
-from pipeline.devices.stopwatch import Stopwatch, stopwatch_unit
+from pipeline.devices.stopwatch import Stopwatch
 from pipeline.spec.dtypes import Array
 from pipeline.spec.errors import Skip
 from pipeline.spec.plan import Launch, Target, TensorMap, Unit
@@ -84,7 +84,7 @@ class CudaDevice:
 
     @cached_property
     def _stopwatch(self) -> Stopwatch:
-        module, _ = self._module(stopwatch_unit(f"sm_{self.target.capability}"))
+        module, _ = self._module(nvcc.stopwatch_unit(self.target))
         return Stopwatch(module, self._stream, self._gpu.l2_cache_size, self.target.sms)
 
     def free_bytes(self) -> int:

@@ -17,7 +17,7 @@ from elftools.elf.relocation import RelocationSection
 from pipeline.spec.cache import cached
 from pipeline.spec.errors import CompileError, UsageError
 from pipeline.spec.files import read_text
-from pipeline.spec.plan import Unit, identity
+from pipeline.spec.plan import Target, Unit, identity
 from pipeline.spec.stub import ENTRY
 
 
@@ -126,6 +126,10 @@ def build_without_pycuda(unit: Unit) -> Path:
             raise CompileError(read_text(folder / "compile.log"))
 
     return cached(identity(unit, nvcc_version(), "direct"), fill)
+
+
+def stopwatch_unit(target: Target) -> Unit:
+    return Unit(Path(__file__).with_name("stopwatch.cu").read_text(), f"sm_{target.capability}")
 
 
 def read_cubin(folder: Path) -> Cubin:

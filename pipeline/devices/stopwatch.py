@@ -3,7 +3,6 @@
 import statistics
 import struct
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,11 +10,6 @@ from pycuda import driver
 
 from pipeline.devices.bindings import as_graph
 from pipeline.devices.device import Run
-from pipeline.spec.plan import Unit
-
-
-def stopwatch_unit(arch: str) -> Unit:
-    return Unit(Path(__file__).with_suffix(".cu").read_text(), arch)
 
 
 class Stopwatch:

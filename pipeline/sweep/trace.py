@@ -1,11 +1,13 @@
 """`nvml.csv`, written as the trial goes and from outside the worker, so that it survives whatever the kernel does."""
 
 import csv
+import math
 import queue
 import statistics
 import threading
 import time
 from pathlib import Path
+from typing import Any
 
 from pipeline.devices.nvml import COLUMNS, Sensors
 from pipeline.results.record import Outcome
@@ -13,6 +15,7 @@ from pipeline.trial.procedure import TIMED_PHASE
 
 _SLOW_CLOCK = 0.8
 _PROCESS_CHECK_S = 0.25
+_FRESH_S = 0.02  # phases can change faster than the sensors do, and reading them holds up CUDA's calls
 
 
 class Trace:
@@ -41,13 +44,16 @@ class Trace:
     def _record(self, path: Path) -> None:
         start = counted = time.monotonic()
         phase: str | None = "set-up"
+        sample: dict[str, Any] = {}
+        sampled = -math.inf
         try:
             with path.open("w", buffering=1, newline="") as file:
                 rows = csv.writer(file, lineterminator="\n")
                 rows.writerow(("time_s", "phase", *COLUMNS))
                 while phase:
                     now = time.monotonic()
-                    sample = {column: self._sensors.read(column) for column in COLUMNS}
+                    if phase == TIMED_PHASE or now >= sampled + min(self._period or _FRESH_S, _FRESH_S):
+                        sample, sampled = {column: self._sensors.read(column) for column in COLUMNS}, now
                     rows.writerow((f"{now - start:.4f}", phase, *sample.values()))
                     if phase == TIMED_PHASE:
                         self._clocks += filter(None, [sample["sm_clock_mhz"]])
@@ -55,7 +61,7 @@ class Trace:
                         if now >= counted:
                             self._processes = max(self._processes, self._sensors.read("processes") or 0)
                             counted = now + _PROCESS_CHECK_S
-                    due = now + (self._period or 0)
+                    due = sampled + (self._period or 0)
                     try:
                         phase = self._phases.get(timeout=self._period and max(0, due - time.monotonic()))
                     except queue.Empty:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.data.chunks import as_bytes, map_chunks, pieces
+from pipeline.data.chunks import as_bytes, pieces, same_bytes
 from pipeline.devices.device import Device, Run, combined
 from pipeline.spec.dtypes import Array, DType, Scalar
 from pipeline.spec.errors import Skip
@@ -117,7 +117,7 @@ class Bench:
         for piece in pieces(wanted.size, _STAGING_BYTES):
             found = staging[: piece.stop - piece.start]
             self.device.read(self._addresses[name] + piece.start, found)
-            if not _equal(found, wanted[piece]):
+            if not same_bytes(found, wanted[piece]):
                 return False
         return True
 
@@ -130,7 +130,3 @@ class Bench:
                 if changed := np.count_nonzero(band != intact[offset % 2 :][:GUARD_BYTES]):
                     found.append(f"{changed} bytes {side} of {name}")
         return found
-
-
-def _equal(found: np.ndarray, wanted: np.ndarray) -> bool:
-    return all(map_chunks(lambda piece: np.array_equal(found[piece], wanted[piece]), found.size, 2**21))
