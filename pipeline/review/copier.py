@@ -7,6 +7,9 @@ from collections.abc import Iterable
 from concurrent.futures import Future, ProcessPoolExecutor
 from multiprocessing.connection import Connection
 
+from sqlalchemy import Engine, event
+
+from pipeline.review.sqlite import logging_ahead
 from pipeline.review.tracking import Copy
 
 # MLflow's client takes longer over a trial than a short trial does. Beyond three, writers only wait for SQLite.
@@ -21,7 +24,8 @@ def _add(trial: str) -> None:
 def serve(sweep: Connection) -> None:
     """Answers each trial with None, and the end with what went wrong, or with nothing."""
     store, folder = sweep.recv()
-    incoming = iter(sweep.recv, None)
+    incoming, engines = iter(sweep.recv, None), set[Engine]()
+    event.listen(Engine, "engine_connect", lambda connection: engines.add(connection.engine))
 
     def report(sent: Future[None]) -> None:
         if not sent.exception():
@@ -31,7 +35,10 @@ def serve(sweep: Connection) -> None:
         try:
             _inherited.append(copy := Copy(store, folder))
             sending = []
-            with ProcessPoolExecutor(_WRITERS, multiprocessing.get_context("fork")) as writers:
+            for engine in engines:
+                engine.dispose()  # no connection to a database may be open across a fork
+            writers = ProcessPoolExecutor(_WRITERS, multiprocessing.get_context("fork"))
+            with logging_ahead(store.database), writers:
                 for trial in trials:
                     sending.append(writers.submit(_add, trial))
                     sending[-1].add_done_callback(report)

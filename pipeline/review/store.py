@@ -13,6 +13,7 @@ from filelock import FileLock
 
 from pipeline.results.folder import OUTPUTS
 from pipeline.results.storage import replacing
+from pipeline.review.sqlite import syncing
 from pipeline.spec.errors import UsageError
 
 if TYPE_CHECKING:
@@ -27,7 +28,6 @@ _DEFAULTS = {
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "5",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
-    "MLFLOW_SQLALCHEMYSTORE_POOLCLASS": "NullPool",  # no connection may be open across a fork
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
 }
 
@@ -85,8 +85,10 @@ class Store:
         self.database.parent.mkdir(parents=True, exist_ok=True)
         with chdir(self.database.parent), FileLock(f".{self.database.name}.lock"):
             if not self.database.exists():  # a creation that is raced or interrupted breaks the database
-                with replacing(self.database) as partial:
+                with replacing(self.database) as partial, syncing("off"):
                     MlflowClient(f"sqlite:///{partial.name}").search_experiments(max_results=1)
+                    with partial.open("rb") as written:
+                        os.fsync(written.fileno())
             return MlflowClient(self.uri)
 
     def describe(self, error: Exception) -> str:

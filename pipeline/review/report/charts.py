@@ -4,7 +4,7 @@ import html
 import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import combinations, islice
 from typing import Any, TypeVar
 
 from pipeline.results.record import Result
@@ -37,7 +37,8 @@ def first(charts: Iterator[Chart], count: int) -> tuple[list[Chart], bool]:
 
 
 def axis(name: str, **options: Any) -> dict[str, Any]:
-    return {"title": {"text": plain(name)}, "automargin": True, "gridcolor": "#e8e8e8", "zeroline": False, **options}
+    style = {"automargin": True, "gridcolor": "#e8e8e8", "zeroline": False, "minorloglabels": "complete"}
+    return {"title": {"text": plain(name)}, **style, **options}
 
 
 def chart(caption: str, data: Sequence[Chart], x: dict[str, Any], y: dict[str, Any], **layout: Any) -> Chart:
@@ -80,7 +81,7 @@ def rates(results: Sequence[Result]) -> Iterator[Chart]:
             bars = {"type": "bar", "orientation": "h", "x": [*map(_rate, leaders)], "error_x": _intervals(leaders)}
             ticks = {"tickvals": [*range(len(leaders))], "ticktext": [_wrapped(result.entrant) for result in leaders]}
             bars |= {"hovertext": _labels(leaders), "marker": {"color": COLOURS[0]}}
-            yield chart(f"{group[0].size} {setting}", [bars], axis(name), axis("", **ticks), showlegend=False)
+            yield chart(f"{group[0].size}: {setting}", [bars], axis(name), axis("", **ticks), showlegend=False)
             continue
         lines = grouped(group, lambda result: result.entrant)
         if len(lines) > MOST_SERIES or any(len(line) == 1 for line in lines.values()):
@@ -108,20 +109,26 @@ def _thinned(results: Sequence[Result]) -> list[Result]:
 
 
 def heat_maps(results: Sequence[Result]) -> Iterator[Chart]:
-    """Over the two parameters with the most values, or over one and the size."""
+    """Over two parameters, or over one and the size."""
     for (setting, kernel), group in grouped(results, lambda result: (_setting(result), result.kernel)).items():
         by_size = grouped(group, lambda result: result.size)
         for size, same in by_size.items():
             if len(varied := _varied(same)) > 1:
                 rest = f", the best over {', '.join(varied[2:])}" if varied[2:] else ""
-                yield _heat_map(f"{kernel} {size} {setting}{rest}", same, varied[0], varied[1])
+                yield _heat_map(f"{kernel} at {size}{rest}: {setting}", same, varied[0], varied[1])
         if len(varied := _varied(group)) == 1 and 1 < len(by_size) < len(group):
-            yield _heat_map(f"{kernel} {setting}", group, varied[0], "size")
+            yield _heat_map(f"{kernel}: {setting}", group, varied[0], "size")
 
 
 def _varied(results: Sequence[Result]) -> list[str]:
-    counts = {name: len({result.params.get(name) for result in results}) for name in results[0].params}
-    return sorted((name for name, count in counts.items() if count > 1), key=lambda name: -counts[name])
+    """First the pair that fills the most cells with the fewest gaps, which one that follows from another does not."""
+
+    def count(*names: str) -> int:
+        return len({tuple(map(result.params.get, names)) for result in results})
+
+    varied = [name for name in results[0].params if count(name) > 1]
+    pair = max(combinations(varied, 2), key=lambda two: count(*two) ** 2 / count(two[0]) / count(two[1]), default=())
+    return [*pair, *(name for name in varied if name not in pair)]
 
 
 def _heat_map(caption: str, results: Sequence[Result], across: str, down: str) -> Chart:
