@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support import KERNELS, SAXPY, plan, saxpy
 
@@ -73,3 +74,15 @@ def test_a_damaged_cache_entry_is_built_again(monkeypatch, tmp_path):
 def test_sizes_share_one_binary(cpu):
     trials = plan("size=8,16", cpu.device.target)
     assert len({emulation.build(trial.plan.units[0]) for trial in trials}) == 1
+
+
+@pytest.mark.parametrize("count", [4, 1001, 2**20, 2**24 + 8])
+def test_one_changed_bit_of_an_input_is_seen(lab, count):
+    """The sizes take every path: mirrored on the GPU, odd, and too large."""
+    device, values = lab.device, np.random.default_rng(0).random(count, np.float32)
+    memory = device.allocate(values.nbytes)
+    for index in (0, count // 2 + 1, count - 1):
+        device.write_input(memory.address, values)
+        assert device.holds(memory.address, values)
+        device.write(memory.address + 4 * index, values[index : index + 1].view(np.uint32) ^ 1)
+        assert not device.holds(memory.address, values)

@@ -90,7 +90,7 @@ class Request:
         choices = (dict(zip(grid, values, strict=True)) for grid in grids for values in product(*grid.values()))
         points = [self._point(base, choice) for choice in choices]
         # When the user picks other kernels, the experiment's parameters may well fit none of them.
-        _check_keys(points, [*typed] if "kernel" in typed else [*base, *chain(*grids)])
+        _check_keys(points, [*typed] if "kernel" in typed or self.stored else [*base, *chain(*grids)])
         return points
 
     def _with_cards_together(self, base: Mapping[str, Any], grid: Axes) -> Axes:

@@ -31,7 +31,7 @@ def _page(store: Store) -> str:
             "orderByKey": "metrics.`time_ms`",
             "orderByAsc": True,
             "selectedColumns": [*(f"metrics.`{name}`" for name in _METRICS), "tags.`status`", "tags.`reason`"],
-            "columnOrder": ["0", _NAME],
+            "columnOrder": ["0", _NAME, "runDateAndNestInfo", "metrics.`time_ms`"],
             "columnWidths": {_NAME: 380},
         }
         client.set_experiment_tag(latest.experiment_id, "mlflow.sharedViewState.latest", json.dumps(view))

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from pipeline.data.chunks import as_bytes
+from pipeline.data.chunks import as_bytes, same_bytes
 from pipeline.devices import emulation
 from pipeline.devices.device import Loaded, Memory, Run, argument_bytes, missing_constant, pack
 from pipeline.spec.dtypes import Array
@@ -50,6 +50,11 @@ class CpuDevice:
 
     def read(self, address: int, into: np.ndarray) -> None:
         as_bytes(into)[:] = _bytes_at(address, into.nbytes)
+
+    write_input = write
+
+    def holds(self, address: int, values: np.ndarray) -> bool:
+        return same_bytes(_bytes_at(address, values.nbytes), values)
 
     def fill(self, address: int, nbytes: int, pattern: int) -> None:
         _bytes_at(address, nbytes // 2 * 2).view(np.uint16)[:] = pattern

@@ -13,10 +13,11 @@ from cuda.bindings import driver as bindings
 from pycuda import driver
 from pycuda.compiler import SourceModule
 
-from pipeline.data.chunks import as_bytes, copy_bytes, pieces
+from pipeline.data.chunks import as_bytes, copy_bytes, pieces, same_bytes
 from pipeline.devices import nvcc
 from pipeline.devices.bindings import checked, encode_tensor_map
 from pipeline.devices.device import Fault, Loaded, Memory, Run, argument_bytes, missing_constant, pack
+from pipeline.devices.mirrors import Mirrors
 from pipeline.devices.stopwatch import Stopwatch
 from pipeline.spec.dtypes import Array
 from pipeline.spec.errors import Skip
@@ -83,9 +84,16 @@ class CudaDevice:
         return int(self._gpu.get_attribute(getattr(driver.device_attribute, name)))
 
     @cached_property
+    def _helpers(self) -> Any:
+        return self._module(nvcc.helpers_unit(self.target))[0]
+
+    @cached_property
     def _stopwatch(self) -> Stopwatch:
-        module, _ = self._module(nvcc.stopwatch_unit(self.target))
-        return Stopwatch(module, self._stream, self._gpu.l2_cache_size, self.target.sms)
+        return Stopwatch(self._helpers, self._stream, self._gpu.l2_cache_size, self.target.sms)
+
+    @cached_property
+    def _mirrors(self) -> Mirrors:
+        return Mirrors(self._helpers, self._stream)
 
     def free_bytes(self) -> int:
         return int(driver.mem_get_info()[0]) - 4 * self._attribute("L2_CACHE_SIZE")  # the stopwatch needs the rest
@@ -110,6 +118,23 @@ class CudaDevice:
             staged = self._pinned[: piece.stop - piece.start]
             driver.memcpy_dtoh(staged, address + piece.start)
             copy_bytes(target[piece], staged)
+
+    def write_input(self, address: int, values: np.ndarray) -> None:
+        if values in self._mirrors:
+            self._mirrors.restore(address, values)
+        else:
+            self.write(address, values)
+            self._mirrors.remember(address, values)
+
+    def holds(self, address: int, values: np.ndarray) -> bool:
+        if values in self._mirrors:
+            return self._mirrors.equal(address, values)
+        wanted = as_bytes(values)
+        for piece in pieces(wanted.size, self._pinned.size):
+            driver.memcpy_dtoh(staged := self._pinned[: piece.stop - piece.start], address + piece.start)
+            if not same_bytes(staged, wanted[piece]):
+                return False
+        return True
 
     def fill(self, address: int, nbytes: int, pattern: int) -> None:
         driver.memset_d16(address, pattern, nbytes // 2)

@@ -53,6 +53,12 @@ class Device(Protocol):
 
     def read(self, address: int, into: np.ndarray) -> None: ...
 
+    def write_input(self, address: int, values: np.ndarray) -> None:
+        """For an array that never changes, and may well be written and compared again."""
+
+    def holds(self, address: int, values: np.ndarray) -> bool:
+        """Bit for bit."""
+
     def fill(self, address: int, nbytes: int, pattern: int) -> None:
         """Repeats a 16-bit pattern."""
 

@@ -128,8 +128,10 @@ def build_without_pycuda(unit: Unit) -> Path:
     return cached(identity(unit, nvcc_version(), "direct"), fill)
 
 
-def stopwatch_unit(target: Target) -> Unit:
-    return Unit(Path(__file__).with_name("stopwatch.cu").read_text(), f"sm_{target.capability}")
+def helpers_unit(target: Target) -> Unit:
+    """The kernels that the device itself needs."""
+    sources = (Path(__file__).with_name(name).read_text() for name in ("stopwatch.cu", "mirrors.cu"))
+    return Unit("".join(sources), f"sm_{target.capability}")
 
 
 def read_cubin(folder: Path) -> Cubin:

@@ -46,7 +46,8 @@ def _chart_rows(path: Path) -> list[dict[str, str]]:
 def _metrics(result: Result, folder: Path) -> Iterator[Metric]:
     start = int(result.started * 1e3)
     # MLflow's parameters are text, so those that are numbers are metrics too, to be compared and plotted.
-    for name, value in (result.sizes | result.params | result.figures | result.metrics).items():
+    values = result.sizes | result.params | result.figures | result.metrics
+    for name, value in sorted(values.items(), key=lambda item: item[0] != "time_ms"):  # the UI plots the first
         if isinstance(value, int | float) and math.isfinite(value):
             yield Metric(_key(name), float(value), start, 0)
     for row in _chart_rows(folder / "samples.csv") if result.status == "ok" else ():

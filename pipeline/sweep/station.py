@@ -14,7 +14,7 @@ import yaml
 
 from pipeline.data.chunks import CORES
 from pipeline.devices.discovery import compile_unit
-from pipeline.devices.nvcc import stopwatch_unit
+from pipeline.devices.nvcc import helpers_unit
 from pipeline.results.record import Outcome, Result
 from pipeline.results.storage import replacing, write_text
 from pipeline.spec.errors import CompileError, Skip
@@ -40,7 +40,7 @@ class Station:
     def open(self) -> Site:
         self._site = survey(self._supervisor.open())
         if self._site.target.is_gpu:
-            _COMPILERS.submit(compile_unit, stopwatch_unit(self._site.target))  # or the first trial would wait for it
+            _COMPILERS.submit(compile_unit, helpers_unit(self._site.target))  # or the first trial would wait for it
         return self._site
 
     def close(self) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.data.chunks import as_bytes, pieces, same_bytes
+from pipeline.data.chunks import as_bytes
 from pipeline.devices.device import Device, Run, combined
 from pipeline.spec.dtypes import Array, DType, Scalar
 from pipeline.spec.errors import Skip
@@ -17,7 +17,6 @@ from pipeline.spec.plan import Call, FromWorker, Launch, Plan
 GUARD_BYTES = 2**16
 POISON = 0xFFF5  # repeated, a NaN in every float of 16 bits or more; no arithmetic makes this one
 _TINY = 0x0101  # guards what the kernel writes: unlike a NaN, it changes when anything is added to it
-_STAGING_BYTES = 2**26
 
 
 def is_poison(values: np.ndarray) -> np.ndarray:
@@ -95,7 +94,7 @@ class Bench:
 
     def write(self, inputs: Mapping[str, np.ndarray]) -> None:
         for name, values in inputs.items():
-            self.device.write(self._addresses[name], values)
+            self.device.write_input(self._addresses[name], values)
         for name, address in self._constants:
             self.device.write(address, inputs[name])
 
@@ -112,14 +111,7 @@ class Bench:
         return values
 
     def holds(self, name: str, values: np.ndarray) -> bool:
-        """Compares bit for bit, a part at a time, so that the host needs no second copy."""
-        wanted, staging = as_bytes(values), np.empty(min(values.nbytes, _STAGING_BYTES), np.uint8)
-        for piece in pieces(wanted.size, _STAGING_BYTES):
-            found = staging[: piece.stop - piece.start]
-            self.device.read(self._addresses[name] + piece.start, found)
-            if not same_bytes(found, wanted[piece]):
-                return False
-        return True
+        return self.device.holds(self._addresses[name], values)
 
     def overruns(self) -> list[str]:
         found, band = [], np.empty(GUARD_BYTES, np.uint8)
