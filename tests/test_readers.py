@@ -89,6 +89,7 @@ def test_the_ways_combine(seed, marks, encoding, ending, title, labels):
         ("0,1,2\n7,8,5\n", "header", {"true": [[7, 8, 5]], "false": [[0, 1, 2], [7, 8, 5]]}),
         ("id,x\n1,7\n2,9\n", "index", {"true": [[7], [9]], "false": [[1, 7], [2, 9]]}),
         ("1,250;2,500\n", "decimal", {"comma": [[1.25, 2.5]], "point": [[1250, 2500]]}),
+        ("1;2.500\n", "decimal", {"comma": [[1, 2500]], "point": [[1, 2.5]]}),
         ("1,5\n2,05\n", "decimal", {"comma": [[1.5], [2.05]], "point": [[1, 5], [2, 5]]}),
     ],
 )
@@ -113,6 +114,8 @@ def test_a_size_settles_whether_a_counting_row_is_data():
         ("1,2\n3\n", "", "line 2 has 1 numbers"),
         ("1,2\n3,x\n", "", "line 2: 'x' is not a number"),
         ("1,x\n3,4\n5,6\n", "", "line 1: 'x' is not a number"),
+        ("1,2\n#DIV/0!,4\n", "", "line 2: '#DIV/0!' is not a number"),
+        ("#N/A,2\n3,4\n", "", "line 1: '#N/A' is not a number"),
         ("NA,NA\n3,4\n5,6\n", "", "line 1: 'NA' is not a number"),
         ("1,,2\n", "", "line 1: the cell in column 2 is empty"),
         (",7\n3,4\n5,6\n", "", "line 1: the cell in column 1 is empty"),

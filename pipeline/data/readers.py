@@ -9,7 +9,6 @@ import numpy as np
 
 from pipeline.data.layout import TextOptions
 from pipeline.data.table import Table, require_memory
-from pipeline.data.text import read_delimited
 from pipeline.spec.errors import UsageError, unknown
 
 
@@ -28,6 +27,8 @@ def read_table(path: Path, name: str, options: TextOptions) -> Table:
         elif start.lower() == b"%%matrixmarket" or file.name.lower().endswith((".mtx", ".mtx.gz")):
             table = _read_matrix_market(file)
         else:
+            from pipeline.data.text import read_delimited  # Arrow is slow to import
+
             table = read_delimited(file, name, options)
     except OSError as error:
         raise UsageError(f"cannot read {file}: {error.strerror or error}. Check the path.") from None

@@ -1,14 +1,16 @@
-"""Reads delimited text a block at a time: by NumPy where the block is regular, and otherwise cell by cell."""
+"""Reads delimited text a block at a time: by Arrow where the block is regular, and otherwise cell by cell."""
 
 import codecs
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
+import pyarrow
+from pyarrow import compute
 
 from pipeline.data.layout import DELIMITERS, Layout, TextOptions, find_layout, holds_cells, split, trimmed
 from pipeline.data.table import Doubt, Table, require_memory
@@ -35,37 +37,34 @@ def read_delimited(path: Path, name: str, options: TextOptions) -> Table:
             for _ in range(layout.first_line - 1):
                 file.readline()
             parser = _Parser(layout, option)
-            values = np.concatenate([np.empty(0, np.int8), *map(_narrowed, parser.blocks(file))])
+            values = _joined(parser.blocks(file))
         except (UsageError, csv.Error) as error:
             raise UsageError(f"{path}: {error}") from None
-    if parser.width and not parser.ragged:
-        values = values.reshape(-1, parser.width)
-    remarks = [f"{layout.delimiter}-separated"] * (parser.width > 1) + ["decimal commas"] * layout.decimal_comma
-    dropped = [
-        f"line {number} ({line.strip()[:30]!r})" for number, line in sample.items() if number < layout.first_line
-    ]
-    dropped += ["the index column"] * layout.index
-    dropped += [
-        f"{count} empty, skipped or comment lines"
-        for count in [parser.blank + layout.first_line - 1 - sum(number < layout.first_line for number in sample)]
-        if count
-    ]
-    remarks += [f"dropped {' and '.join(dropped)}"] if dropped else []
-    return Table(
-        path, values, True, parser.ragged, tuple(remarks), None if parser.ragged else _doubt(layout, values, option)
-    )
+    remarks = tuple(_remarks(layout, sample, parser))
+    if parser.ragged or not parser.width:
+        return Table(path, values, True, parser.ragged, remarks)
+    values = values.reshape(-1, parser.width)
+    return Table(path, values, True, "", remarks, _doubt(layout, values, option))
+
+
+def _remarks(layout: Layout, sample: dict[int, str], parser: "_Parser") -> Iterator[str]:
+    if parser.width > 1:
+        yield f"{layout.delimiter}-separated"
+    if layout.decimal_comma:
+        yield "decimal commas"
+    dropped = [f"line {at} ({line.strip()[:30]!r})" for at, line in sample.items() if at < layout.first_line]
+    blank = parser.blank + layout.first_line - 1 - len(dropped)
+    dropped += ["the index column"] * layout.index + [f"{blank} empty, skipped or comment lines"] * bool(blank)
+    if dropped:
+        yield f"dropped {' and '.join(dropped)}"
 
 
 def _doubt(layout: Layout, values: np.ndarray, option: str) -> Doubt | None:
-    if not layout.doubt:
+    if not (role := layout.doubt):
         return None
-    part, without = (
-        (f"line {layout.first_line}", values[1:]) if layout.doubt == "header" else ("the first column", values[:, 1:])
-    )
-    question = (
-        f"{part} counts upwards, so it may be data or the {layout.doubt}. Set {option}.{layout.doubt}=true or =false."
-    )
-    return Doubt(question, part, without)
+    part = f"line {layout.first_line}" if role == "header" else "the first column"
+    question = f"{part} counts upwards, so it may be data or the {role}. Set {option}.{role}=true or =false."
+    return Doubt(question, part, values[1:] if role == "header" else values[:, 1:])
 
 
 def _sample(file: TextIO, skip: int) -> dict[int, str]:
@@ -82,9 +81,8 @@ def _parts(line: str) -> Iterator[str]:
     """A stream may be one line of any length, whose cells would not all fit in memory as strings."""
     start = 0
     if len(line) > 4 * _BLOCK:
-        separator = next(
-            (mark for mark in ";\t|" if mark in line), " " if re.search(r"\d +[-\d]", line[:_BLOCK]) else ","
-        )
+        usual = " " if re.search(r"\d +[-\d]", line[:_BLOCK]) else ","
+        separator = next((mark for mark in ";\t|" if mark in line), usual)
         while (end := line.find(separator, start + _BLOCK)) > 0:
             yield line[start:end]
             start = end + 1
@@ -94,13 +92,21 @@ def _parts(line: str) -> Iterator[str]:
 def _narrowed(values: np.ndarray) -> np.ndarray:
     """Small integers take two characters of a file, and would take eight bytes of memory."""
     if values.dtype.kind != "i" or not values.size:
-        return values
+        return values.copy()  # Arrow would keep its memory
     return values.astype(np.min_scalar_type(min(int(values.min()), -int(values.max()) - 1)))
 
 
-def _kind(text: str) -> type:
-    """Integers beyond 2^53 would not survive as floats."""
-    return np.float64 if any(mark in text for mark in ".eEnN") else np.int64
+def _joined(blocks: Iterable[np.ndarray]) -> np.ndarray:
+    """Frees each block as it goes, where `concatenate` would hold everything twice."""
+    kept = list(map(_narrowed, blocks))
+    values = np.empty(
+        end := sum(block.size for block in kept), np.result_type(np.int8, *{block.dtype for block in kept})
+    )
+    while kept:
+        block = kept.pop()
+        values[end - block.size : end] = block
+        end -= block.size
+    return values
 
 
 class _Parser:
@@ -116,30 +122,37 @@ class _Parser:
         while lines := file.readlines(_BLOCK if self.width else 1):
             if (values := self._regular(lines)) is None:
                 rows = (row for item in enumerate(lines, number) for row in self._row(*item))
-                values = np.concatenate([np.empty(0, np.int8), *map(_narrowed, rows)])
+                values = _joined(rows)
             yield values
             number += len(lines)
 
     def _regular(self, lines: list[str]) -> np.ndarray | None:
         if not self.width or len(lines[-1]) > 4 * _BLOCK:
             return None
-        trailing = f" \t\n{self._separator or ''}"
-        rows = [row for line in lines if (row := line.rstrip(trailing))]
-        blank = len(lines) - len(rows)
-        if self._layout.index:
-            rows = [
-                row.split(self._separator, 1)[-1] if len(row.split(self._separator, 1)) > 1 else "?" for row in rows
-            ]
-        text = "\n".join(rows)
-        if not text or (self._layout.decimal_comma and ("." in text or self._separator == ",")):
-            return None
+        rows = compute.ascii_rtrim(pyarrow.array(lines), f" \t\n{self._separator or ''}")
+        rows = rows.filter(compute.not_equal(rows, ""))
+        if (values := self._at_once(rows, self._layout.index, None if self.ragged else self.width)) is not None:
+            self.blank += len(lines) - len(rows)
+        return values
+
+    def _at_once(self, rows: Any, has_index: bool, width: int | None) -> np.ndarray | None:
+        """None unless every row is plain numbers, of this width."""
         if self._layout.decimal_comma:
-            rows = (text := text.replace(",", ".")).split("\n")
-        with suppress(ValueError):
-            values: np.ndarray = np.loadtxt(rows, _kind(text), None, self._separator, ndmin=2, quotechar='"')
-            if values.shape == (len(rows), self.width) and not np.isinf(values).any():
-                self.blank += blank
-                return values.reshape(-1)
+            if self._separator == "," or compute.any(compute.match_substring(rows, ".")).as_py():
+                return None
+            rows = compute.replace_substring(rows, ",", ".")
+        rows = compute.ascii_trim(rows, " ")
+        table = (
+            compute.split_pattern(rows, self._separator) if self._separator else compute.ascii_split_whitespace(rows)
+        )
+        if width and (compute.list_value_length(table).to_numpy() != width + has_index).any():
+            return None
+        cells = compute.ascii_trim((compute.list_slice(table, 1) if has_index else table).flatten(), ' \t\n"')
+        for kind in ("int64", "float64"):  # integers beyond 2^53 would not survive as floats
+            with suppress(pyarrow.ArrowInvalid):
+                cells[:8].cast(kind)  # a cast that fails is slow, for it goes on to the end
+                values: np.ndarray = cells.cast(kind).to_numpy()
+                return None if np.isinf(values).any() else values
         return None
 
     def _row(self, number: int, line: str) -> Iterator[np.ndarray]:
@@ -148,6 +161,10 @@ class _Parser:
             return
         cells, count = 0, int(self._layout.index)
         for part in _parts(line):
+            if cells >= count > 1 and (plain := self._at_once(pyarrow.array([part]), False, None)) is not None:
+                yield plain
+                cells, count = cells + plain.size, count + plain.size
+                continue
             found = split(part, self._layout.delimiter)
             numbers = trimmed(found)[0 if cells else count :]
             if numbers and cells > count:
@@ -163,14 +180,9 @@ class _Parser:
             self.ragged = f"line {number} has {width} numbers, and the first has {self.width}"
 
     def _numbers(self, cells: list[str], number: int, first_column: int) -> np.ndarray:
-        if not self._layout.decimal_comma:
-            with suppress(ValueError, OverflowError):
-                values: np.ndarray = np.array(cells, _kind("".join(cells)))
-                if not np.isinf(values).any():
-                    return values
-        return np.array(
-            [self._number(cell, number, column) for column, cell in enumerate(cells, first_column)], np.float64
-        )
+        with suppress(ValueError, OverflowError):
+            return np.array(cells, np.int64)
+        return np.array([self._number(cell, number, column) for column, cell in enumerate(cells, first_column)])
 
     def _number(self, cell: str, number: int, column: int) -> float:
         decimal, thousands = ",." if self._layout.decimal_comma else ".,"
