@@ -2,6 +2,7 @@
 SUITS := -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))'
 PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11; do $$p $(SUITS) 2>/dev/null && echo $$p && break; done)
 VENV ?= .venv
+INSTALL ?= $(VENV)/bin/python -m pip install
 CUDA_HOME ?= /usr/local/cuda
 CUDA := $(if $(or $(wildcard /proc/driver/nvidia),$(shell command -v nvidia-smi)),cuda)
 COMMA := ,
@@ -24,5 +25,5 @@ lint: $(VENV)/installed
 $(VENV)/installed: pyproject.toml
 	$(if $(PYTHON),,$(error Python 3.11, 3.12 or 3.13 is needed. Install one, or name it with PYTHON=))
 	$(PYTHON) -m venv $(VENV)
-	PATH="$(CUDA_HOME)/bin:$$PATH" $(VENV)/bin/python -m pip install --quiet -e '.[dev$(if $(CUDA),$(COMMA)cuda)]'
+	PATH="$(CUDA_HOME)/bin:$$PATH" $(INSTALL) --quiet -e '.[dev$(if $(CUDA),$(COMMA)cuda)]'
 	touch $@

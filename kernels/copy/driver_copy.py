@@ -5,8 +5,8 @@ from typing import Any
 
 from cuda.bindings import driver
 
+from pipeline.devices.bindings import checked
+
 
 def copy(stream: int, x: Any, y: Any) -> None:
-    (status,) = driver.cuMemcpyDtoDAsync(y.address, x.address, math.prod(x.shape) * x.dtype.itemsize, stream)
-    if status != driver.CUresult.CUDA_SUCCESS:
-        raise RuntimeError(f"the copy failed with {status.name}")
+    checked(driver.cuMemcpyDtoDAsync(y.address, x.address, math.prod(x.shape) * x.dtype.itemsize, stream))

@@ -13,12 +13,12 @@ from pipeline.devices import nvcc
 from pipeline.devices.architectures import nominal_target
 from pipeline.devices.device import combined
 from pipeline.results.record import pairs
+from pipeline.review.cells import RESOURCES
 from pipeline.review.terminal import print_table, say
 from pipeline.spec.errors import CompileError
 from pipeline.spec.plan import Launch, Plan, Target, Unit
 
 _TEXT = ("kernel", "dtype", "size", "parameters", "status", "note")
-_FIGURES = {"registers": "registers", "spill_bytes": "spills B", "shared_bytes": "shared B"}
 _REGISTERS_PER_BLOCK = 2**16
 
 
@@ -37,7 +37,7 @@ def _verdict(plan: Plan, target: Target, builds: dict[Unit, Future[Path]]) -> di
             skip = f"needs {own['shared_bytes']} bytes of shared memory, and the limit is {target.max_shared}"
         elif threads * own["registers"] > _REGISTERS_PER_BLOCK:
             skip = f"a block of {threads} threads cannot have {own['registers']} registers each"
-    figures = {header: str(resources.get(name, "")) for name, header in _FIGURES.items()}
+    figures = {header: str(resources.get(name, "")) for name, header in RESOURCES.items()}
     return {"status": "skipped" if skip else "ok", "note": skip or "nothing to compile" * (not plan.units), **figures}
 
 
@@ -65,12 +65,9 @@ def check(request: Request, arch: str) -> int:
         ]
     finally:
         compilers.shutdown(cancel_futures=True)
-    styles = {"ok": "", "skipped": "dim"}
-    print_table(
-        (*_TEXT[:-1], *_FIGURES.values(), "note"), _TEXT, [(row, styles.get(row["status"], "red")) for row in rows]
-    )
+    print_table((*_TEXT[:-1], *RESOURCES.values(), "note"), _TEXT, rows, "status")
     for log in list({row["note"]: row["log"] for row in rows if "log" in row}.values())[:3]:
         say(f"\n{log.strip()[:3000]}", "red")
     counts = Counter(row["status"] for row in rows)
     say("\n" + ", ".join(f"{count} {status}" for status, count in counts.most_common()))
-    return int(not counts["ok"] or bool(counts.keys() - styles.keys()))
+    return int(not counts["ok"] or bool(counts.keys() - {"ok", "skipped"}))

@@ -19,13 +19,14 @@ from pipeline.cli.catalogue import Catalogue
 from pipeline.cli.overrides import MAX_TRIALS, parse_override
 from pipeline.spec.errors import UsageError, unknown
 from pipeline.spec.files import CONF, read_yaml
-from pipeline.sweep.archive import Restored
 from pipeline.sweep.expansion import Point
+from pipeline.sweep.restore import Restored
 
 Axes = dict[str, list[Any]]
-GENERAL_KEYS = {*read_yaml(CONF / "config.yaml"), "kernel", "timing", "executor", "experiment"} - {"defaults", "grids"}
+GROUPS = ("kernel", "timing", "executor", "experiment")
+_GENERAL_KEYS = {*read_yaml(CONF / "config.yaml"), *GROUPS} - {"defaults", "grids"}
 _OF_ONE_RUN = ("out", "retry", "tracking", "executor", "gpus")
-_YIELDING_KEYS = {"gpus", "read", "sanitize"}  # a kernel that has a key of such a name keeps it
+_RESERVED_KEYS = _GENERAL_KEYS - {"gpus", "read", "sanitize"}  # a kernel that has a key of such a name keeps it
 
 
 @dataclass(frozen=True)
@@ -122,9 +123,7 @@ class Request:
             raise UsageError("`inputs` needs the input's name. Write it like inputs.a=FILE.")
         if not isinstance(config["tracking"], dict):
             raise UsageError("`tracking` needs a key. Write it like tracking.uri=sqlite:///FILE.db.")
-        config = {
-            key: value for key, value in config.items() if value is not None or key in GENERAL_KEYS - _YIELDING_KEYS
-        }
+        config = {key: value for key, value in config.items() if value is not None or key in _RESERVED_KEYS}
         baseline = config["baseline"] and self.catalogue.kernel(config["baseline"])
         return Point(config, self.catalogue.define(path, config["kernel"]), baseline or None)
 
@@ -148,15 +147,14 @@ def _with_value(tree: object, path: Sequence[str], value: object) -> Any:
 
 def _own_keys(points: Sequence[Point]) -> Iterator[str]:
     for definition in {point.kernel for point in points}:
-        if taken := GENERAL_KEYS.intersection(definition.keys) - {"size", *_YIELDING_KEYS} | {"size"} & {
-            *definition.kernel.params
-        }:
+        reserved = _RESERVED_KEYS - ({"size"} - definition.kernel.params.keys())
+        if taken := reserved.intersection(definition.keys):
             raise UsageError(f"{definition.path}: {min(taken)!r} is one of the sweep's own keys. Rename it.")
         yield from definition.keys
 
 
 def _check_keys(points: Sequence[Point], keys: Sequence[str]) -> None:
-    known = {*GENERAL_KEYS, *_own_keys(points)}
+    known = {*_GENERAL_KEYS, *_own_keys(points)}
     inputs = {name for point in points for name in point.kernel.op.inputs}
     for key in keys:
         head, _, rest = key.partition(".")

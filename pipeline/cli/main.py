@@ -12,6 +12,7 @@ from pipeline.cli import review
 from pipeline.cli.catalogue import Catalogue
 from pipeline.cli.check import check
 from pipeline.cli.compare import parse_threshold, run_compare
+from pipeline.cli.composition import GROUPS
 from pipeline.cli.doctor import doctor
 from pipeline.cli.parser import Parser, request, stored_request
 from pipeline.cli.profile import profile
@@ -36,9 +37,7 @@ Words = Sequence[str]
 def _sweep(words: Words) -> int:
     built_in = Catalogue()
     sections = ["commands:\n" + "\n".join(f"  {name:<8} {command.__doc__}" for name, command in _COMMANDS.items())]
-    sections += [
-        f"{group}: {', '.join(built_in.names(group))}" for group in ("kernel", "experiment", "timing", "executor")
-    ]
+    sections += [f"{group}: {', '.join(built_in.names(group))}" for group in GROUPS]
     sections += ["keys, beside each kernel's parameters:\n" + (CONF / "config.yaml").read_text().partition("\n\n")[2]]
     parser = Parser("", _EXAMPLES, "\n\n".join(sections))
     parser.takes_overrides()

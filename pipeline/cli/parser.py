@@ -10,7 +10,7 @@ from pipeline.cli.composition import Request
 from pipeline.review.lookup import Lookup
 from pipeline.review.store import Store
 from pipeline.spec.errors import UsageError
-from pipeline.sweep.archive import restore
+from pipeline.sweep.restore import restore
 
 
 class Parser(argparse.ArgumentParser):

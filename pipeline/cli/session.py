@@ -3,7 +3,7 @@
 import shlex
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
@@ -65,11 +65,8 @@ class Session:
     @contextmanager
     def open(cls, kind: str, options: Options) -> Iterator["Session"]:
         store, folder = Store.at(options.tracking.uri), SweepFolder.named(options.out)
-        with ExitStack() as stack:
-            executor = stack.enter_context(
-                closing(executors.start(options.executor, options.device, options.gpus, folder))
-            )
-            tracker = stack.enter_context(closing(Tracker(store, folder)))
+        executor = executors.start(options.executor, options.device, options.gpus, folder)
+        with closing(executor), closing(Tracker(store, folder)) as tracker:
             yield cls(kind, options, folder, executor, tracker, executor.open())
 
     def run(self, trials: Sequence[Trial], problems: Problems) -> Sweep:
@@ -97,11 +94,8 @@ class Session:
         with self.folder.claim() as manifest:
             manifest.kind, manifest.experiment = self.kind, self.options.tracking.experiment
             manifest.environment = self.site.environment | git_commit()
-            manifest.command = shlex.join(
-                ["python", "-m", "pipeline", *(str(without_password(word)) for word in sys.argv[1:])]
-            )
-            if not (self.folder.path / "sweep.json").exists():
-                self.folder.save(manifest)  # first, so that the folder is a sweep's wherever this is killed
+            manifest.command = command_line(*sys.argv[1:])
+            self.folder.save(manifest)  # first, so that the folder is a sweep's wherever this is killed
             runner = Runner(self.folder, manifest, self.executor, self.tracker, self.options.retry)
             runner.store_inputs(problems.stored)
             self.tracker.add("")
@@ -130,16 +124,16 @@ class Session:
         write_text(self.folder.path / "report.html", report.as_html([sweep]))
         say(f"Report:  {self.folder.path / 'report.html'}")
         store, uri = Store.at(self.options.tracking.uri), self.options.tracking.uri
-        chosen = [f"tracking.uri={without_password(uri)}"] if uri else []
+        chosen = [f"tracking.uri={uri}"] if uri else []
         if failure := self.tracker.finish(in_a_hurry):
-            command = shlex.join(["python", "-m", "pipeline", "sync", str(self.folder.path), *chosen])
-            say(
-                f"MLflow at {store} is not up to date: {failure}\nNothing is lost. Send the rest with: {command}",
-                "yellow",
-            )
+            say(f"MLflow at {store} is not up to date: {failure}", "yellow")
+            say(f"Nothing is lost. Send the rest with: {command_line('sync', self.folder.path, *chosen)}", "yellow")
         elif not store.is_off:
-            command = shlex.join(["python", "-m", "pipeline", "ui", *chosen])
-            say(f"MLflow:  {store if store.uri.startswith('http') else command}")
+            say(f"MLflow:  {store if store.uri.startswith('http') else command_line('ui', *chosen)}")
+
+
+def command_line(*words: object) -> str:
+    return shlex.join(["python", "-m", "pipeline", *(str(without_password(word)) for word in words)])
 
 
 def exit_code(sweep: Sweep) -> int:

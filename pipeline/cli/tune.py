@@ -1,11 +1,10 @@
 """`tune`: search each problem's configurations within a budget."""
 
 import re
-import shlex
 import time
 
 from pipeline.cli.composition import Request
-from pipeline.cli.session import Options, Session, exit_code
+from pipeline.cli.session import Options, Session, command_line, exit_code
 from pipeline.cli.sweep import plan
 from pipeline.review.ranking import standings
 from pipeline.review.terminal import say
@@ -48,5 +47,5 @@ def tune(request: Request, seconds: float, most_trials: int | None) -> int:
                 say(f"Tried {min(len(tuner.screened), len(valid))} of {len(valid)}.")
     if found := [standing for standing in standings(session.sweep.results) if standing.winner.stage == "final"]:
         say("\n".join(["\nWinners", *map(str, found)]), "bold")
-        say(f"Export:  {shlex.join(['python', '-m', 'pipeline', 'export', str(session.folder.path)])}")
+        say(f"Export:  {command_line('export', session.folder.path)}")
     return exit_code(session.sweep)

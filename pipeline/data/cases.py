@@ -1,6 +1,5 @@
 """A case is one set of inputs with the outputs expected of it. Trials of one problem share their cases."""
 
-import inspect
 from collections import OrderedDict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from pipeline.data.expected import Expected
 from pipeline.data.generators import generate, is_random, is_signed_random
 from pipeline.data.reference import expect_from_reference
 from pipeline.spec.files import Function
-from pipeline.spec.functions import call_by_name, load
+from pipeline.spec.functions import call_by_name, load, parameters
 from pipeline.spec.plan import Problem, Source, Stored, identity
 
 MAX_CACHE_BYTES = 10 * 2**30
@@ -31,7 +30,7 @@ class Case:
 
 
 def has_new_values(source: Source) -> bool:
-    return "rng" in inspect.signature(load(source)).parameters if isinstance(source, Function) else is_random(source)
+    return "rng" in parameters(load(source)) if isinstance(source, Function) else is_random(source)
 
 
 def make_inputs(problem: Problem, sources: Mapping[str, Source], draw: int, stored: Path) -> dict[str, np.ndarray]:

@@ -76,7 +76,7 @@ class Result(Outcome):
 
     @property
     def entrant(self) -> str:
-        return f"{self.kernel} {pairs(self.params)}".strip()
+        return entrant(self.kernel, self.params)
 
     @property
     def throughput(self) -> tuple[float, str]:
@@ -84,6 +84,11 @@ class Result(Outcome):
         if self.rate == "tflops" and "tflops" in self.metrics:
             return self.metrics["tflops"], "TOP/s" if "int" in self.dtype else "TFLOP/s"
         return self.metrics["gbps"], "GB/s"
+
+    @property
+    def doubts(self) -> list[str]:
+        """The flags, without their details."""
+        return [flag.partition(":")[0] for flag in self.flags]
 
     @property
     def gpu_uuid(self) -> str:
@@ -104,6 +109,10 @@ def pairs(values: Mapping[str, Any]) -> str:
     return " ".join(
         f"{key}={str(value).lower() if isinstance(value, bool) else value}" for key, value in values.items()
     )
+
+
+def entrant(kernel: str, params: Mapping[str, Any]) -> str:
+    return f"{kernel} {pairs(params)}".strip()
 
 
 def read_versioned(path: Path) -> dict[str, Any]:

@@ -1,14 +1,21 @@
 """A result's figures as people read them, for the terminal and the report alike."""
 
+from collections.abc import Mapping, Sequence
+
 from pipeline.results.record import Result, pairs
 from pipeline.review.ranking import Place
 
 TEXT_HEADERS = ("#", "kernel", "parameters", "status")
 HEADERS = (*TEXT_HEADERS, "time ms", "±", "TFLOP/s", "TOP/s", "GB/s", "roofline", "vs baseline", "joules", "error")
+RESOURCES = {"registers": "registers", "spill_bytes": "spills B", "shared_bytes": "shared B"}
 
 
 def digits(value: float) -> str:
     return f"{value:.0f}" if value >= 1000 else f"{value:#.4g}".rstrip(".")
+
+
+def filled(headers: Sequence[str], rows: Sequence[Mapping[str, str]]) -> list[str]:
+    return [header for header in headers if any(row.get(header) for row in rows)]
 
 
 def cells(place: Place) -> dict[str, str]:

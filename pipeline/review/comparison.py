@@ -1,4 +1,4 @@
-"""Matches the trials of two sweeps, and judges each change in time. docs/unattended.md explains the intervals."""
+"""Matches the trials of two sweeps, and judges each change in time. docs/review.md explains the intervals."""
 
 import math
 from collections import defaultdict
@@ -11,6 +11,7 @@ from pipeline.spec.errors import UsageError
 
 VERDICTS = ("slower", "broken", "missing", "undecided", "faster", "same", "mended", "new")
 REGRESSIONS = VERDICTS[:3]
+Pair = tuple[Result | None, Result | None]
 
 # One standard deviation of what a trial's own samples cannot show, as a share of its time.
 _BETWEEN_PROCESSES = 0.003
@@ -35,9 +36,7 @@ class Change:
 
     @property
     def is_suspect(self) -> bool:
-        return self.verdict == "slower" or (
-            self.verdict == "undecided" and self.ratio is not None and self.ratio[0] > 1
-        )
+        return self.verdict in ("slower", "undecided") and self.ratio is not None and self.ratio[0] > 1
 
 
 def trial_key(result: Result) -> tuple[str, ...]:
@@ -46,7 +45,7 @@ def trial_key(result: Result) -> tuple[str, ...]:
     return result.kernel, result.op, result.dtype, result.size, *choices, result.inputs, result.stage
 
 
-def _match(base: Sequence[Result], new: Sequence[Result]) -> list[tuple[Result | None, Result | None]]:
+def _match(base: Sequence[Result], new: Sequence[Result]) -> list[Pair]:
     """Where a sweep has a trial under several conditions, those with the most in common pair first."""
     levels: list[Callable[[Result], object]] = [
         lambda result: (result.cache, result.timing, result.protocol, result.baseline, result.seed),
@@ -63,9 +62,8 @@ def _match(base: Sequence[Result], new: Sequence[Result]) -> list[tuple[Result |
         for index, result in enumerate(new):
             if index not in partners and (indices := free[trial_key(result), level(result)]):
                 partners[index] = left.pop(indices.pop(0))
-    return [(partners.get(index), result) for index, result in enumerate(new)] + [
-        (result, None) for result in left.values()
-    ]
+    matched: list[Pair] = [(partners.get(index), result) for index, result in enumerate(new)]
+    return matched + [(result, None) for result in left.values()]
 
 
 def _require_alike(base: Result, new: Result) -> None:
@@ -101,21 +99,15 @@ def _judge(change: Change, ratio: float, deviation: float, comparisons: int, thr
     """The intervals of all the comparisons hold together with 95% confidence (Bonferroni)."""
     reach = math.exp(NormalDist().inv_cdf(1 - 0.025 / comparisons) * deviation)
     low, high, limit = ratio / reach, ratio * reach, 1 + threshold
-    verdict = (
-        "slower"
-        if low > limit
-        else "faster"
-        if high < 1 / limit
-        else "same"
-        if 1 / limit <= low and high <= limit
-        else "undecided"
-    )
-    return replace(change, verdict=verdict, ratio=(ratio, low, high))
+    holds = {"slower": low > limit, "faster": high < 1 / limit, "same": 1 / limit <= low and high <= limit}
+    return replace(change, verdict=next(filter(holds.get, holds), "undecided"), ratio=(ratio, low, high))
 
 
 def compare(base: Sequence[Result], new: Sequence[Result], threshold: float, force: bool = False) -> list[Change]:
     matched = _match(base, new)
     timed = sum(all(result and result.status == "ok" for result in pair) for pair in matched)
+    if base and new and not force and not any(map(all, matched)):
+        _require_alike(base[0], new[0])  # another card may be why nothing matches
     changes = []
     for before, after in matched:
         if before and after and not force:
@@ -129,15 +121,9 @@ def compare(base: Sequence[Result], new: Sequence[Result], threshold: float, for
         else:
             cards = _BETWEEN_CARDS * math.sqrt(2) * (before.gpu_uuid != after.gpu_uuid)
             deviation = math.hypot(_deviation(before), _deviation(after), cards)
-            change = Change(
-                before,
-                after,
-                "",
-                note="; ".join(dict.fromkeys(flag.partition(":")[0] for flag in before.flags + after.flags)),
-            )
-            changes.append(
-                _judge(change, after.metrics["time_ms"] / before.metrics["time_ms"], deviation, timed, threshold)
-            )
+            change = Change(before, after, "", note=", ".join(dict.fromkeys(before.doubts + after.doubts)))
+            ratio = after.metrics["time_ms"] / before.metrics["time_ms"]
+            changes.append(_judge(change, ratio, deviation, timed, threshold))
     return changes
 
 
@@ -148,7 +134,6 @@ def confirmed(change: Change, duel: Result, comparisons: int, threshold: float) 
     if "vs_baseline_low" not in duel.metrics:
         return replace(change, verdict="same", ratio=(1, 1, 1), note="both sides are the same code")
     speed, low, high = (duel.metrics[f"vs_baseline{end}"] for end in ("", "_low", "_high"))
-    deviation = math.hypot(
-        _sampling_error(low, high, duel.metrics["samples"]), _ON_A_CPU / 4 if duel.emulated else _BETWEEN_PROCESSES
-    )
+    between = _ON_A_CPU / 4 if duel.emulated else _BETWEEN_PROCESSES  # the two still have different addresses
+    deviation = math.hypot(_sampling_error(low, high, duel.metrics["samples"]), between)
     return _judge(replace(change, note="timed side by side"), 1 / speed, deviation, comparisons, threshold)

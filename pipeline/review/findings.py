@@ -35,6 +35,8 @@ _STALLS = {
     "not_selected": "their turn to issue",
 }
 _BUSY_PCT = 60  # below this everywhere, Nsight Compute's own rules call a kernel latency-bound
+_FINDING = re.compile(r"(\w+: )?(Invalid|Race|Barrier|Potential|Trace|Illegal|Warp|Mis|Out)")
+_CODE_ADDRESS = re.compile(r"at (\S.*?\+)?0x\w+ in (\S*/)?")
 
 
 class ToolFailed(Exception):
@@ -95,20 +97,10 @@ def read_sanitizer(log: str) -> tuple[int, str]:
     """The number of errors, and the first finding with its place."""
     lines = [line.removeprefix("=========").strip() for line in log.splitlines() if line.startswith("=========")]
     summary = re.search(r"SUMMARY: .*?(\d+) errors?", log)
-    start = next(
-        (
-            i
-            for i, line in enumerate(lines)
-            if re.match(r"(?:\w+: )?(Invalid|Race|Barrier|Potential|Trace|Illegal|Warp|Mis|Out)", line)
-        ),
-        None,
-    )
+    start = next((at for at, line in enumerate(lines) if _FINDING.match(line)), None)
     if not summary or (start is None and (int(summary[1]) or "Traceback" in log or "Error:" in log)):
         raise why_it_failed(log)
     if start is None:
         return 0, ""
     details = [line for line in lines[start + 1 : start + 4] if re.match(r"at |and |by |Access|Address", line)]
-    finding = re.sub(
-        r"at (?:void )?\S.*?\+0x\w+ in (?:\S*/)?|at 0x\w+ in (?:\S*/)?", "at ", " ".join([lines[start], *details])
-    )
-    return int(summary[1]), finding[:400]
+    return int(summary[1]), _CODE_ADDRESS.sub("at ", " ".join([lines[start], *details]))[:400]

@@ -11,7 +11,6 @@ from functools import cached_property
 from pathlib import Path
 
 from pipeline.results.folder import OUTPUTS, Manifest, Sweep, SweepFolder
-from pipeline.results.record import Result
 from pipeline.review.store import PARENT, Store, runs_tagged
 from pipeline.review.terminal import say
 from pipeline.spec.errors import UsageError
@@ -46,9 +45,12 @@ class Lookup:
             path = path.parent
         if not (path / "result.json").exists():
             return SweepFolder(path).load()
-        result, path = Result.load(path), path.resolve()
+        path = path.resolve()
+        folder = SweepFolder(path.parent.parent, path.parent.name)
+        if not (result := folder.result(path.name)):
+            raise UsageError(f"{path / 'result.json'} is damaged. Use another copy of the trial, such as MLflow's.")
         manifest = Manifest("", result.started, trials=[path.name], environment=result.environment)
-        return Sweep(SweepFolder(path.parents[1], path.parent.name), manifest, [replace(result, trial=path.name)])
+        return Sweep(folder, manifest, [replace(result, trial=path.name)])
 
     def trial(self, word: str) -> Path:
         sweep = self.sweep(word)

@@ -10,13 +10,14 @@ from rich.table import Table
 
 from pipeline.results.folder import SweepFolder
 from pipeline.results.record import Result
-from pipeline.review.cells import HEADERS, TEXT_HEADERS, cells, digits, remarks
+from pipeline.review.cells import HEADERS, TEXT_HEADERS, cells, digits, filled, remarks
 from pipeline.review.ranking import conditions, deciding, rank, title
 
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 if not console.is_terminal:
     console.width = 1000  # a log has no edge to wrap at
-_STYLES = {"ok": "", "skipped": "dim"}
+_STYLES = dict.fromkeys(("ok", "same", "new"), "") | dict.fromkeys(("faster", "mended"), "green")
+_STYLES |= {"skipped": "dim", "undecided": "yellow"}
 _MOST_ROWS, _MOST_TABLES = 30, 60  # the report has the rest
 
 
@@ -28,15 +29,14 @@ def say(text: str = "", style: str = "") -> None:
     console.print(_printable(text), style=style)
 
 
-def print_table(headers: Sequence[str], text: Collection[str], rows: Sequence[tuple[Mapping[str, str], str]]) -> None:
-    """Each row has its style. Columns of `text` stand to the left, and empty ones are left out."""
-    headers = [header for header in headers if any(row.get(header) for row, _ in rows)]
+def print_table(headers: Sequence[str], text: Collection[str], rows: Sequence[Mapping[str, str]], by: str) -> None:
+    """Columns of `text` stand to the left. The column `by` gives a row its colour."""
     table = Table(box=None, pad_edge=False)
-    for header in headers:
+    for header in (headers := filled(headers, rows)):
         wraps = header in ("parameters", "trial", "note")
         table.add_column(header, justify="left" if header in text else "right", overflow="fold", no_wrap=not wraps)
-    for row, style in rows:
-        table.add_row(*(_printable(row.get(header, "")) for header in headers), style=style)
+    for row in rows:
+        table.add_row(*(_printable(row.get(header, "")) for header in headers), style=_STYLES.get(row[by], "red"))
     console.print(table, soft_wrap=False)
 
 
@@ -64,7 +64,7 @@ def progress(total: int, done: int, folder: SweepFolder) -> Iterator[Callable[[R
 def _print_contest(contest: Sequence[Result]) -> None:
     sample, places = contest[-1], rank(contest)[:_MOST_ROWS]  # not the baseline, which may be of another operation
     say(f"\n{title(sample)} ({conditions(sample)})", "bold")
-    print_table(HEADERS, TEXT_HEADERS, [(cells(place), _STYLES.get(place.result.status, "red")) for place in places])
+    print_table(HEADERS, TEXT_HEADERS, list(map(cells, places)), "status")
     for result in (place.result for place in places):
         if said := remarks(result):
             say(f"  {result.entrant}: {'; '.join(said)}", "dim")

@@ -4,6 +4,7 @@ import importlib.util
 import inspect
 import sys
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any
 
 from pipeline.spec.errors import UsageError
@@ -28,9 +29,14 @@ def load(function: Function) -> Callable[..., Any]:
     return getattr(sys.modules[name], function.symbol)
 
 
+@cache
+def parameters(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(function).parameters
+
+
 def call_by_name(function: Function, available: Mapping[str, Any]) -> Any:
     chosen: dict[str, Any] = {}
-    for name, parameter in inspect.signature(load(function)).parameters.items():
+    for name, parameter in parameters(load(function)).items():
         if parameter.kind is parameter.VAR_KEYWORD:
             chosen.update(available)
         elif name in available:

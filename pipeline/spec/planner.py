@@ -1,6 +1,5 @@
 """Turns a kernel's definition and a problem into a plan, or into the reason why it cannot run."""
 
-import inspect
 import math
 import sys
 from collections.abc import Mapping
@@ -13,7 +12,7 @@ from pipeline.spec.dtypes import Array, DType, Scalar
 from pipeline.spec.errors import Skip, UsageError
 from pipeline.spec.expressions import Scope
 from pipeline.spec.files import Function, find_function, find_source
-from pipeline.spec.functions import load
+from pipeline.spec.functions import load, parameters
 from pipeline.spec.plan import Call, FromWorker, Launch, Plan, Problem, Target, TensorMap, Unit
 from pipeline.spec.snapshot import headers_in
 from pipeline.spec.stub import translation_unit
@@ -105,7 +104,7 @@ def _ruled_defaults(rule: Function, scope: Scope, given: Mapping[str, schema.Val
     """For defaults that an expression cannot give. The rule may ask for any name, and for the `given` parameters."""
     try:
         function = load(rule)
-        names = inspect.signature(function).parameters
+        names = parameters(function)
         return {**function(**{name: dict(given) if name == "given" else scope[name] for name in names}), **given}
     except (Skip, UsageError):
         raise

@@ -5,24 +5,18 @@ import io
 import json
 import re
 import zipfile
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import yaml
 
-from pipeline.data.table import Table
-from pipeline.results.record import Result
-from pipeline.spec.cache import cached, digest_of
 from pipeline.spec.definition import Definition
-from pipeline.spec.dtypes import DTYPES, Array
-from pipeline.spec.errors import UsageError
-from pipeline.spec.files import KERNELS, Function, find_function, find_source, read_text, read_yaml
+from pipeline.spec.dtypes import Array
+from pipeline.spec.files import KERNELS, Function, find_function, find_source
 from pipeline.spec.plan import Problem, Stored
-from pipeline.spec.snapshot import Snapshot, headers_in, write_files
+from pipeline.spec.snapshot import Snapshot, headers_in
 
 
 @dataclass
@@ -108,63 +102,3 @@ def _pack(
         for name, content in {**packer.files, "index.json": json.dumps(index).encode()}.items():
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
     return buffer.getvalue()
-
-
-@dataclass(frozen=True)
-class Restored:
-    config: dict[str, Any]  # its kernel, baseline and functions are paths into the unpacked archive
-    tables: Mapping[tuple[str, str], Table]
-
-
-def restore(trial: Path) -> Restored:
-    config, result = read_yaml(trial / "config.yaml"), Result.load(trial)
-    config["device"] = "cpu" if result.emulated else "cuda"
-    if not (trial / "sources.zip").exists():
-        return Restored(config | {"kernel": str(_recover(trial, result.kernel, config["kernel"]))}, {})
-    try:
-        with zipfile.ZipFile(trial / "sources.zip") as archive:
-            root = cached(digest_of((trial / "sources.zip").read_bytes()), archive.extractall)
-    except zipfile.BadZipFile:
-        raise UsageError(
-            f"{trial / 'sources.zip'} is damaged. Use another copy of the trial, such as MLflow's."
-        ) from None
-    index = json.loads((root / "index.json").read_text())
-
-    def absolute(reference: str | None) -> str | None:
-        return f"{root}{reference[2:]}" if reference and reference.startswith("../") else reference
-
-    config |= {role: index[role] and str(root / index[role]) for role in ("kernel", "baseline")}
-    config["figures"] = absolute(index["figures"])
-    config["inputs"] |= {name: absolute(reference) for name, reference in index["generators"].items()}
-    tables = {}
-    for name, (label, digest, dtype, shape) in index["files"].items():
-        if not (path := trial.resolve().parents[1] / "inputs" / f"{digest}.npy").exists():
-            raise UsageError(f"the values of {label} should be in {path}. Copy the sweep's whole folder.")
-        values = np.load(path).view(DTYPES[dtype].numpy).reshape(shape)
-        config["inputs"][name], tables[name, label] = label, Table(Path(label), values)
-    return Restored(config, tables)
-
-
-def _recover(trial: Path, name: str, kernel: dict[str, Any]) -> Path:
-    """Format 1 stored only the code of the steps. Any other is looked for in the current folder."""
-    files = {path.name: path.read_bytes() for path in trial.glob("*.py")}
-    units = {path.name: read_text(path) for path in trial.glob("source*.cu")}
-    for step in kernel["steps"]:
-        file, _, symbol = (step.get("launch") or step["call"]).partition(":")
-        if step.get("call") and Path(file).name in files:
-            step["call"] = f"{Path(file).name}:{symbol}"
-        for unit, text in units.items():
-            if found := re.search(
-                rf'(#line 1 ".*)\n#line 1 "the launch in the YAML"\n[^\n]*&{symbol}\b', text, re.DOTALL
-            ):
-                files[unit], step["launch"] = found[1].encode(), f"{unit}:{symbol}"
-
-    def here(reference: re.Match[str]) -> str:
-        return (
-            json.dumps(str(Path.cwd() / reference[1]))[:-1]
-            if Path(reference[1]).is_file() and reference[1] not in files
-            else reference[0]
-        )
-
-    files[f"{name}.yaml"] = re.sub(r'"([^"]+\.py)(?=:)', here, json.dumps(kernel)).encode()
-    return cached(digest_of(repr(files)), lambda folder: write_files(folder, files)) / f"{name}.yaml"

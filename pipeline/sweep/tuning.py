@@ -7,7 +7,7 @@ from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 
 from pipeline.data.chunks import CORES
-from pipeline.results.record import Result, pairs
+from pipeline.results.record import Result, entrant
 from pipeline.review.ranking import standing
 from pipeline.spec.plan import Trial
 from pipeline.sweep.environment import Site
@@ -111,4 +111,4 @@ class Tuner:
 
 
 def _entrant(trial: Trial) -> str:
-    return f"{trial.plan.kernel} {pairs(trial.plan.params)}".strip()
+    return entrant(trial.plan.kernel, trial.plan.params)

@@ -14,6 +14,10 @@ from pipeline.spec.errors import UsageError
 _MOST_SWEEPS, _MOST_RESULTS = 60, 20_000
 
 
+def date(sweep: Sweep) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(sweep.manifest.started))
+
+
 def commit(sweep: Sweep) -> str:
     sha, dash, state = sweep.manifest.environment.get("git_commit", "").partition("-")
     return f"{sha[:7]}{dash}{state}"
@@ -22,12 +26,10 @@ def commit(sweep: Sweep) -> str:
 def _with_earlier(sweeps: Sequence[Sweep]) -> list[Sweep]:
     latest = max(sweeps, key=lambda sweep: sweep.manifest.started)
     ours, found, room = latest.manifest, {sweep.manifest.id: sweep for sweep in sweeps}, _MOST_RESULTS
+    series_of = ours.experiment, "sweep"
     problems = {name.rpartition("-")[0] for name in ours.trials}  # a name begins with the kernel, dtype and size
     for folder, manifest in sorted(sweeps_in(latest.folder.path.resolve().parent), key=lambda item: -item[1].started):
-        is_earlier = (manifest.experiment, manifest.kind) == (
-            ours.experiment,
-            "sweep",
-        ) and manifest.started < ours.started
+        is_earlier = manifest.started < ours.started and (manifest.experiment, manifest.kind) == series_of
         names = [name for name in manifest.trials if name.rpartition("-")[0] in problems]
         if is_earlier and manifest.id not in found and 0 < len(names) <= room and len(found) < _MOST_SWEEPS:
             with suppress(UsageError):  # of a later release
@@ -46,10 +48,7 @@ def charts(given: Sequence[Sweep]) -> Iterator[Chart]:
         {_key(result): result.metrics["time_ms"] for result in sweep.results if result.status == "ok"}
         for sweep in sweeps
     ]
-    dates = [
-        f"{time.strftime('%Y-%m-%d %H:%M', time.localtime(sweep.manifest.started))}<br>{plain(commit(sweep))}"
-        for sweep in sweeps
-    ]
+    dates = [f"{date(sweep)}<br>{plain(commit(sweep))}" for sweep in sweeps]
     ticks = range(len(sweeps))[:: -1 - len(sweeps) // 5]
     x = axis("date and commit", tickvals=[*ticks], ticktext=[dates[tick] for tick in ticks])
     repeated = {
@@ -68,15 +67,8 @@ def charts(given: Sequence[Sweep]) -> Iterator[Chart]:
         moved = sorted(results, key=lambda result: -max(abs(change or 0) for change in course(result)))[:MOST_SERIES]
         data = []
         for index, result in enumerate(moved):
-            hover = [f"{date}<br>{found.get(_key(result), 0):.4g} ms" for date, found in zip(dates, times, strict=True)]
-            data.append(
-                series(
-                    index,
-                    result.label.removeprefix(f"{kernel} "),
-                    mode="lines+markers",
-                    y=course(result),
-                    hovertext=hover,
-                )
-            )
+            hover = [f"{day}<br>{found.get(_key(result), 0):.4g} ms" for day, found in zip(dates, times, strict=True)]
+            name = result.label.removeprefix(f"{kernel} ")
+            data.append(series(index, name, mode="lines+markers", y=course(result), hovertext=hover))
         caption = kernel + f", the {len(moved)} of {len(results)} trials that moved most" * (len(results) > len(moved))
         yield chart(caption, data, x, axis("time against the first (%)", zeroline=True), showlegend=True)

@@ -16,7 +16,7 @@ _MOST_POINTS = 1500
 
 def charts(sweeps: Sequence[Sweep], winners: Sequence[Result]) -> Iterator[Chart]:
     folders = {id(result): sweep.folder.trial(result.trial) for sweep in sweeps for result in sweep.results}
-    throttled = [r for sweep in sweeps for r in sweep.results if any(flag.startswith("throttled") for flag in r.flags)]
+    throttled = [result for sweep in sweeps for result in sweep.results if "throttled" in result.doubts]
     for result in {result.trial: result for result in (*winners, *throttled) if not result.emulated}.values():
         if (path := folders[id(result)] / "nvml.csv").exists():
             with path.open(newline="") as file:

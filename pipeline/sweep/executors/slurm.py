@@ -4,7 +4,7 @@ import pickle
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -106,11 +106,17 @@ class Array:
         yield
 
     def _answer(self, job: submitit.Job[Any]) -> Any:
-        try:
-            return job.result() if job.paths.result_pickle.exists() or job.results() else None
-        except RuntimeError as error:
-            detail = str(error).strip().splitlines()[0]
-            raise UsageError(f"the Slurm job {job.job_id} failed: {detail} See {self._logs}.") from None
+        """For a job that has ended. submitit would wait for ever for one that Slurm has no account of."""
+        for _ in range(20):  # a shared disk may lag
+            if job.paths.result_pickle.exists():
+                with suppress(RuntimeError):
+                    return job.result()
+                break
+            time.sleep(0.5)
+        last_words = (job.stderr() or "").strip().splitlines()[-1:]
+        raise UsageError(
+            ": ".join([f"the Slurm job {job.job_id} failed or was cancelled", *last_words]) + f". See {self._logs}."
+        )
 
     def _submit(self, calls: Sequence[Any], *arguments: Any) -> None:
         try:
