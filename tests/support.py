@@ -2,7 +2,6 @@
 
 import io
 import os
-import signal
 import socket
 import subprocess
 import sys
@@ -140,16 +139,12 @@ def answers(url):
 
 def command(words):
     """Runs one in this process, which saves its start. Returns the exit code and all that it printed."""
-    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     printed = io.StringIO()
     try:
         with redirect_stdout(printed), redirect_stderr(printed):
             return main(words.split() if isinstance(words, str) else words), printed.getvalue()
     except SystemExit as ending:
         return ending.code, printed.getvalue()
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
 
 
 def finished(folder="sweep"):

@@ -8,8 +8,28 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import EXAMPLES, FORMAT_1, OFFLINE, ROOT, command, python_kernel, result, results, saxpy, stored_sweep
+import yaml
+from support import (
+    EXAMPLES,
+    FORMAT_1,
+    H100,
+    OFFLINE,
+    ROOT,
+    command,
+    plan,
+    python_kernel,
+    result,
+    results,
+    saxpy,
+    stored_sweep,
+)
 
+from pipeline.cli.catalogue import Catalogue
+from pipeline.cli.composition import Request
+from pipeline.spec.plan import identity
+from pipeline.sweep.expansion import expand
+from pipeline.sweep.problems import Problems
+from pipeline.sweep.restore import restore
 from pipeline.sweep.search import Search
 
 # 3 would be the fastest, but is wrong; 4 is nearly as fast, and goes wrong only in the final's longer runs.
@@ -110,3 +130,14 @@ def test_every_stored_format_replays_reports_and_compares(version):
     ]
     assert source[0] == source[1]
     assert [command(words)[0] for words in ("report old", "export old", "compare old old")] == [0, 0, 0]
+
+
+@pytest.mark.parametrize("words", ["experiment=nightly", "experiment=prk_dgemm", "kernel=cupy_gemm,torch_softmax"])
+def test_the_archive_of_a_built_in_gives_the_same_trial(words):
+    for name, trial in {trial.plan.kernel: trial for trial in plan(words)}.items():
+        (folder := Path(name)).mkdir()
+        (folder / "sources.zip").write_bytes(trial.archive)
+        (folder / "config.yaml").write_text(yaml.safe_dump(trial.config, sort_keys=False))
+        result(name, 1).save(folder)
+        again = expand(Request([], False, Catalogue(), restore(folder)).points(), Problems(True, []), H100)[-1]
+        assert identity(again.plan, again.baseline) == identity(trial.plan, trial.baseline), name

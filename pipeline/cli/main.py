@@ -1,7 +1,6 @@
 """The commands and their arguments. Every expected failure becomes a message and an exit code."""
 
 import argparse
-import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -82,7 +81,7 @@ def _profile(parser: Parser, words: Words) -> int:
 def _replay(parser: Parser, words: Words) -> int:
     """Run a trial again, from the sources stored with it."""
     parser.add_argument("trial", help="its folder or its MLflow run id")
-    parser.add_argument("overrides", nargs="*", metavar="key=value")
+    parser.add_argument("overrides", nargs="*", default=[], metavar="key=value")
     args = parser.read(words)
     return run_sweep(stored_request(args.trial, args.overrides), "replay")
 
@@ -112,7 +111,7 @@ def _compare(parser: Parser, words: Words) -> int:
     """Say what got faster or slower between two sweeps, and exit 3 on a regression."""
     for side in ("base", "new"):
         parser.add_argument(side, help="a folder, an MLflow run id, `previous` or `latest`")
-    parser.add_argument("overrides", nargs="*", metavar="key=value", help="for the trials of --confirm")
+    parser.add_argument("overrides", nargs="*", default=[], metavar="key=value", help="for the trials of --confirm")
     parser.takes_store(with_experiment=True)
     parser.key("threshold", "2.5%", "the smallest change that counts (2.5%%)", type=parse_threshold)
     parser.add_argument("--confirm", action="store_true", help="time both sides of each suspect again, interleaved")
@@ -154,8 +153,6 @@ _COMMANDS = {
 
 
 def main(words: Words) -> int:
-    for interruption in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(interruption, lambda number, _: sys.exit(128 + number))
     try:
         if not words or words[0].startswith(("-", "~")) or "=" in words[0]:
             return _sweep(words)
