@@ -21,6 +21,10 @@ def _unquoted(text: str) -> str:
     return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" else text
 
 
+def plain_value(text: str) -> str | None:
+    return None if text == "null" else _unquoted(text)
+
+
 def _values(override: Override) -> list[Any] | Glob:
     if isinstance(glob := override._value, Glob):
         return glob
@@ -43,7 +47,7 @@ def parse_override(word: str) -> tuple[str, list[Any] | Glob]:
     if not text:
         raise UsageError(f"{word} has no value. Give one, or leave the key out.")
     if key in _NEVER_SWEPT or key.startswith("executor.sbatch."):
-        return key, [None if text == "null" else _unquoted(text)]
+        return key, [plain_value(text)]
     if _MAY_BE_A_PATH.fullmatch(key) and os.path.isfile(os.path.expanduser(text)):  # noqa: PTH111, PTH113 (never raise)
         return key, [text]
     if re.search(r"\d,0\d\d(?!\d)", text) and not _MAY_BE_A_PATH.fullmatch(key):

@@ -7,10 +7,15 @@ from typing import Any, NoReturn
 
 from pipeline.cli.catalogue import Catalogue
 from pipeline.cli.composition import Request
+from pipeline.cli.overrides import plain_value
 from pipeline.review.lookup import Lookup
 from pipeline.review.store import Store
 from pipeline.spec.errors import UsageError
 from pipeline.sweep.restore import restore
+
+
+def _store(text: str) -> Store:
+    return Store.at(plain_value(text))
 
 
 class Parser(argparse.ArgumentParser):
@@ -27,7 +32,7 @@ class Parser(argparse.ArgumentParser):
         self.add_argument(f"--{name}", dest=name.rpartition(".")[2], default=default, help=help, **options)
 
     def takes_store(self, with_experiment: bool = False) -> None:
-        self.key("tracking.uri", "", "by default MLFLOW_TRACKING_URI, else outputs/mlflow.db", type=Store.at)
+        self.key("tracking.uri", "null", "by default MLFLOW_TRACKING_URI, else outputs/mlflow.db", type=_store)
         if with_experiment:
             self.key("experiment", None, "of `latest` and `previous`; by default that of the latest sweep")
 
@@ -59,5 +64,5 @@ def request(args: argparse.Namespace, multirun: bool = False) -> Request:
 def stored_request(trial: str, overrides: Sequence[str]) -> Request:
     """The trial as it was stored, with these keys changed."""
     typed = dict(word.lstrip("+").partition("=")[::2] for word in overrides)
-    stored = restore(Lookup(Store.at(typed.get("tracking.uri"))).trial(trial))
+    stored = restore(Lookup(_store(typed.get("tracking.uri", "null"))).trial(trial))
     return Request(overrides, True, Catalogue(), stored)

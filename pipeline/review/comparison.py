@@ -96,7 +96,7 @@ def _deviation(result: Result) -> float:
 
 
 def _judge(change: Change, ratio: float, deviation: float, comparisons: int, threshold: float) -> Change:
-    """The intervals of all the comparisons hold together with 95% confidence (Bonferroni)."""
+    """The more comparisons there are, the wider each interval (Bonferroni)."""
     reach = math.exp(NormalDist().inv_cdf(1 - 0.025 / comparisons) * deviation)
     low, high, limit = ratio / reach, ratio * reach, 1 + threshold
     holds = {"slower": low > limit, "faster": high < 1 / limit, "same": 1 / limit <= low and high <= limit}

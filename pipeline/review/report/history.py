@@ -51,6 +51,7 @@ def charts(given: Sequence[Sweep]) -> Iterator[Chart]:
     dates = [f"{date(sweep)}<br>{plain(commit(sweep))}" for sweep in sweeps]
     ticks = range(len(sweeps))[:: -1 - len(sweeps) // 5]
     x = axis("date and commit", tickvals=[*ticks], ticktext=[dates[tick] for tick in ticks])
+    y = axis("time against the first (%)", zeroline=True, autorangeoptions={"include": [-3, 3]})  # noise looks small
     repeated = {
         _key(result): result
         for sweep in given
@@ -71,4 +72,4 @@ def charts(given: Sequence[Sweep]) -> Iterator[Chart]:
             name = result.label.removeprefix(f"{kernel} ")
             data.append(series(index, name, mode="lines+markers", y=course(result), hovertext=hover))
         caption = kernel + f", the {len(moved)} of {len(results)} trials that moved most" * (len(results) > len(moved))
-        yield chart(caption, data, x, axis("time against the first (%)", zeroline=True), showlegend=True)
+        yield chart(caption, data, x, y)
