@@ -87,6 +87,8 @@ def test_previous_and_latest_are_sweeps_of_one_experiment():
         stored_sweep(f"outputs/day{day}", [result("a", time)], started=day, experiment=experiment, kind=kind)
     code, text = command("compare previous latest experiment=nightly")
     assert code == 3 and "Base: outputs/day0\nNew:  outputs/day1" in text
+    stored_sweep("outputs/duel", [result("a", 9)], started=9, experiment="nightly", kind="confirm")
+    assert "outputs/day3/report.html" in command("report latest")[1]
     assert "no previous sweep of other" in command("compare previous latest")[1]
 
 

@@ -57,7 +57,7 @@ def assert_whole(folder=Path("sweep")):
 
 
 def test_a_sweep_stopped_after_four_of_nine_runs_the_other_five():
-    words = "-m size=16,24,40 tile=16,32,64 device=cpu timing=quick out=sweep"
+    words = "-m size=16,24,40 tile=16,32,64 device=cpu out=sweep"
     sweep = start(words)
     wait_for(lambda: len(finished()) >= 4)
     stop(sweep, signal.SIGINT)

@@ -54,11 +54,11 @@ def test_only_a_validated_trial_wins_and_losers_leave_early():
 
 def test_equal_leaders_are_timed_side_by_side_and_a_budget_ends_the_search():
     kernel = python_kernel("time.sleep(0.002)", values=range(900))
-    assert command(f"tune {kernel} budget=3s {OFFLINE} iterations=8")[0] == 0
-    finals = results().query("stage == 'final'")
-    assert 3 < (results().stage == "screening").sum() < 200 and len(finals) > 1 and finals.vs_baseline.notna().all()
+    assert command(f"tune {kernel} budget=3s {OFFLINE}")[0] == 0 and len(results()) < 200
     assert len(json.loads(Path("sweep/sweep.json").read_text())["trials"]) == len(results())
-    assert "Tried 5 of 900" in command(f"tune {kernel} trials=5 {OFFLINE} out=few")[1]
+    assert "Tried 12 of 900" in command(f"tune {kernel} trials=12 {OFFLINE} iterations=8 out=few")[1]
+    finals = results("few").query("stage == 'final'")
+    assert len(finals) > 1 and finals.vs_baseline_low.count() == len(finals) - 1
 
 
 def test_the_search_comes_within_3_percent_in_a_fifth_of_a_recorded_space():

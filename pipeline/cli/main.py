@@ -13,7 +13,7 @@ from pipeline.cli.check import check
 from pipeline.cli.compare import parse_threshold, run_compare
 from pipeline.cli.composition import GROUPS
 from pipeline.cli.doctor import doctor
-from pipeline.cli.parser import Parser, request, stored_request
+from pipeline.cli.parser import A_SWEEP, Parser, request, stored_request
 from pipeline.cli.profile import profile
 from pipeline.cli.sweep import run_sweep
 from pipeline.cli.ui import serve_ui
@@ -110,7 +110,7 @@ def _report(parser: Parser, words: Words) -> int:
 def _compare(parser: Parser, words: Words) -> int:
     """Say what got faster or slower between two sweeps, and exit 3 on a regression."""
     for side in ("base", "new"):
-        parser.add_argument(side, help="a folder, an MLflow run id, `previous` or `latest`")
+        parser.add_argument(side, help=A_SWEEP)
     parser.add_argument("overrides", nargs="*", default=[], metavar="key=value", help="for the trials of --confirm")
     parser.takes_store(with_experiment=True)
     parser.key("threshold", "2.5%", "the smallest change that counts (2.5%%)", type=parse_threshold)

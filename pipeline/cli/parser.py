@@ -13,6 +13,8 @@ from pipeline.review.store import Store
 from pipeline.spec.errors import UsageError
 from pipeline.sweep.restore import restore
 
+A_SWEEP = "a folder, an MLflow run id, `previous` or `latest`"
+
 
 def _store(text: str) -> Store:
     return Store.at(plain_value(text))
@@ -37,12 +39,7 @@ class Parser(argparse.ArgumentParser):
             self.key("experiment", None, "of `latest` and `previous`; by default that of the latest sweep")
 
     def takes_sweeps(self) -> None:
-        self.add_argument(
-            "sweeps",
-            nargs="*",
-            metavar="SWEEP",
-            help="a folder, an MLflow run id, `previous` or `latest` (the default)",
-        )
+        self.add_argument("sweeps", nargs="*", metavar="SWEEP", help=f"{A_SWEEP} (the default)")
         self.takes_store(with_experiment=True)
 
     def takes_overrides(self) -> None:

@@ -53,26 +53,33 @@ def write_winners(sweeps: Sequence[Sweep], out: Path | None) -> int:
     return 0
 
 
-def sync(folders: Sequence[SweepFolder], store: Store) -> int:
+def _send(folder: SweepFolder, store: Store) -> str:
     from pipeline.review.tracking import Copy  # MLflow is slow to import
 
+    sweep, page = folder.load(), folder.path / "report.html"
+    written = page.stat().st_mtime if page.exists() else 0
+    if os.access(folder.path, os.W_OK) and any(result.finished > written for result in sweep.results):  # it was killed
+        write_results(folder.path / "results.csv", sweep.results)
+        write_text(page, report.as_html([sweep]))
+    copy = Copy(store, SweepFolder(folder.path.resolve()))
+    sent = sum(map(copy.add, sweep.manifest.trials))
+    copy.finish()
+    return f"sent {sent} of {len(sweep.results)} trials"
+
+
+def sync(folders: Sequence[SweepFolder], store: Store) -> int:
     if store.is_off:
         raise UsageError("tracking.uri=none is no store. Name one, or leave the key out.")
     if not folders:
         raise UsageError("there is no sweep under outputs/. Name a sweep's folder.")
     for folder in folders:
-        folder.manifest()
-        with folder.claim() if (writable := os.access(folder.path, os.W_OK)) else nullcontext():
-            sweep = folder.load()
-            if writable:  # a sweep that was killed has not written these
-                write_results(folder.path / "results.csv", sweep.results)
-                write_text(folder.path / "report.html", report.as_html([sweep]))
-            try:
-                copy = Copy(store, SweepFolder(folder.path.resolve()))
-                sent = sum(map(copy.add, sweep.manifest.trials))
-                copy.finish()
-            except Exception as error:
-                say(f"MLflow at {store} is not up to date: {store.describe(error)}\nNothing is lost. Try again.", "red")
-                return 1
-        say(f"{folder.path}: sent {sent} of {len(sweep.results)} trials to {store}")
-    return 0
+        folder.manifest()  # a wrong name is found before anything is sent
+    sent_all = True
+    for folder in folders:
+        try:
+            with folder.claim() if os.access(folder.path, os.W_OK) else nullcontext():
+                say(f"{folder.path}: {_send(folder, store)} to {store}")
+        except Exception as error:
+            say(f"{folder.path}: MLflow at {store} is not up to date: {store.describe(error)}", "red")
+            sent_all = False
+    return int(not sent_all)

@@ -66,7 +66,7 @@ class Session:
     def open(cls, kind: str, options: Options) -> Iterator["Session"]:
         store, folder = Store.at(options.tracking.uri), SweepFolder.named(options.out)
         executor = executors.start(options.executor, options.device, options.gpus, folder)
-        with closing(executor), closing(Tracker(store, folder)) as tracker:
+        with closing(executor), closing(Tracker(store)) as tracker:
             yield cls(kind, options, folder, executor, tracker, executor.open())
 
     def run(self, trials: Sequence[Trial], problems: Problems) -> Sweep:
@@ -98,7 +98,7 @@ class Session:
             self.folder.save(manifest)  # first, so that the folder is a sweep's wherever this is killed
             runner = Runner(self.folder, manifest, self.executor, self.tracker, self.options.retry)
             runner.store_inputs(problems.stored)
-            self.tracker.add("")
+            self.tracker.begin(self.folder)
             for notice in problems.notices:
                 say(notice)
             try:
@@ -123,7 +123,7 @@ class Session:
         say(f"Results: {self.folder.path}")
         write_text(self.folder.path / "report.html", report.as_html([sweep]))
         say(f"Report:  {self.folder.path / 'report.html'}")
-        store, uri = Store.at(self.options.tracking.uri), self.options.tracking.uri
+        store, uri = self.tracker.store, self.options.tracking.uri
         chosen = [f"tracking.uri={uri}"] if uri else []
         if failure := self.tracker.finish(in_a_hurry):
             say(f"MLflow at {store} is not up to date: {failure}", "yellow")

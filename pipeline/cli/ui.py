@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from http.client import HTTPConnection, HTTPException
 
-from pipeline.review.store import PARENT, Store, without_password
+from pipeline.review.store import PARENT, Store, recent_sweeps, without_password
 from pipeline.review.terminal import say
 from pipeline.spec.errors import UsageError
 from pipeline.sweep.child import Tethered
@@ -20,10 +20,7 @@ _METRICS = ("time_ms", "tflops", "gbps", "vs_baseline")
 def _page(store: Store) -> str:
     """Saves a view of the latest sweep's trials. Sorted by time, they are not folded under their parent."""
     with store.reading() as client:
-        experiments = [experiment.experiment_id for experiment in client.search_experiments()]
-        if not (
-            found := client.search_runs(experiments, "tags.sweep != ''", max_results=1, order_by=["start_time DESC"])
-        ):
+        if not (found := recent_sweeps(client)):
             raise UsageError(f"{store} holds no sweep. Run one, or load one with `python -m pipeline sync FOLDER`.")
         latest = found[0].info
         view = {

@@ -11,6 +11,8 @@ from pipeline.spec.errors import CompileError
 from pipeline.spec.plan import Launch, Target
 
 Run = Callable[[], object]
+# A compiler gives way to the trials that are being timed, and one that would never finish is ended.
+RESTRAINED = "ulimit -t 600 2>/dev/null; exec nice"
 
 
 class Fault(Exception):

@@ -14,6 +14,7 @@ from typing import Any
 from elftools.elf.elffile import ELFFile
 from elftools.elf.relocation import RelocationSection
 
+from pipeline.devices.device import RESTRAINED
 from pipeline.spec.cache import cached
 from pipeline.spec.errors import CompileError, UsageError
 from pipeline.spec.files import read_text
@@ -76,7 +77,7 @@ def _logging_nvcc() -> str:
 for word; do
   case $word in --pre-include=*/unit.cu) unit=${{word#*=}}; exec >"${{unit%/*}}/compile.log" 2>&1;; esac
 done
-exec nice {shlex.quote(find_nvcc())} "$@"
+{RESTRAINED} {shlex.quote(find_nvcc())} "$@"
 """
 
     def fill(folder: Path) -> None:

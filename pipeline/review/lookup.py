@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from pipeline.results.folder import OUTPUTS, Manifest, Sweep, SweepFolder
-from pipeline.review.store import PARENT, Store, runs_tagged
+from pipeline.review.store import PARENT, Store, recent_sweeps, runs_tagged
 from pipeline.review.terminal import say
 from pipeline.spec.errors import UsageError
 
@@ -67,7 +67,7 @@ class Lookup:
         try:
             with self.store.reading() as client:
                 names = {experiment.experiment_id: experiment.name for experiment in client.search_experiments()}
-                for run in client.search_runs([*names], "tags.sweep != ''", order_by=["start_time DESC"]):
+                for run in recent_sweeps(client):
                     entry = run.info.start_time / 1e3, names[run.info.experiment_id], run.info.run_id
                     found[run.data.tags["sweep"]] = entry, run.data.tags.get("kind", "sweep")
         except UsageError as error:
@@ -75,9 +75,8 @@ class Lookup:
                 say(f"Only the folders under {OUTPUTS}/ were searched. {error}", "yellow")
         for folder, manifest in sweeps_in(OUTPUTS):
             found[manifest.id] = (manifest.started, manifest.experiment, str(folder.path)), manifest.kind
-        return sorted(
-            (entry for entry, kind in found.values() if kind == "sweep" or not self.only_sweeps), reverse=True
-        )
+        kinds = ("sweep",) if self.only_sweeps else ("sweep", "tune", "replay", "profile")
+        return sorted((entry for entry, kind in found.values() if kind in kinds), reverse=True)
 
     def _recent(self, word: str) -> str:
         experiment = self.experiment or (self._known[0][1] if self._known else "any experiment")

@@ -106,6 +106,13 @@ class Store:
             raise UsageError(f"MLflow at {self}: {self.describe(error)}. Check the run id and tracking.uri.") from None
 
 
+def recent_sweeps(client: "MlflowClient") -> list["Run"]:
+    """The latest first. A confirmation belongs to a comparison, and is never the latest sweep."""
+    experiments = [experiment.experiment_id for experiment in client.search_experiments()]
+    runs = client.search_runs(experiments, "tags.sweep != ''", order_by=["start_time DESC"], max_results=500)
+    return [run for run in runs if run.data.tags.get("kind") != "confirm"]
+
+
 def runs_tagged(client: "MlflowClient", experiment: str, tag: str, value: str) -> Iterator["Run"]:
     if not value.isalnum():
         raise ValueError(f"{value!r} is not an id")

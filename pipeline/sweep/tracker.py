@@ -14,9 +14,8 @@ _LOCAL_SILENCE_S = 120  # creating a database is slow on a busy machine, and can
 
 
 class Tracker:
-    def __init__(self, store: Store, folder: SweepFolder) -> None:
-        self._patience = _LOCAL_SILENCE_S if store.database else _SILENCE_S
-        self._opening = (store, SweepFolder(folder.path.resolve()))
+    def __init__(self, store: Store) -> None:
+        self.store = store
         self._outbox: queue.SimpleQueue[object] = queue.SimpleQueue()
         self._inbox: queue.SimpleQueue[str | None] = queue.SimpleQueue()
         self._child = None if store.is_off else Child("pipeline.review.copier")  # it loads during the planning
@@ -25,9 +24,6 @@ class Tracker:
 
     def _send(self, child: Child) -> None:
         with suppress(OSError):
-            first = self._outbox.get()  # by then the folder has its manifest
-            child.pipe.send(self._opening)
-            child.pipe.send(first)
             while True:
                 child.pipe.send(self._outbox.get())
 
@@ -37,21 +33,26 @@ class Tracker:
                 self._inbox.put(child.pipe.recv())
         self._inbox.put("the process that writes to it died")
 
+    def begin(self, folder: SweepFolder) -> None:
+        self._outbox.put((self.store, SweepFolder(folder.path.resolve())))
+
     def add(self, trial: str) -> None:
-        """An empty name only opens the store."""
         self._outbox.put(trial)
 
-    def finish(self, in_a_hurry: bool = False) -> str:
+    def finish(self, in_a_hurry: bool) -> str:
         """Waits for as long as the copy makes progress. Returns what went wrong, if anything."""
+        if not self._child:
+            return ""
         self._outbox.put(None)
-        started, patience = time.monotonic(), _SILENCE_S if in_a_hurry else self._patience
+        started = time.monotonic()
+        patience = _LOCAL_SILENCE_S if self.store.database and not in_a_hurry else _SILENCE_S
         try:
-            while self._child and (answer := self._inbox.get(timeout=patience)) is None:
+            while (answer := self._inbox.get(timeout=patience)) is None:
                 if in_a_hurry and time.monotonic() - started > patience:
                     return "the sweep was interrupted"
         except queue.Empty:
             return f"no answer for {patience} s"
-        return answer or "" if self._child else ""
+        return answer
 
     def close(self) -> None:
         if self._child:
