@@ -82,6 +82,12 @@ def test_ray_needs_no_shared_disk_and_outlives_a_node():
     assert_as_on_one_card(words)
 
 
+def test_a_ray_that_is_not_there_is_named():
+    pytest.importorskip("ray")
+    words = "python -m pipeline executor=ray executor.address=127.0.0.1:6379 2>&1; [ $? = 2 ]"
+    assert "Ray cannot be reached" in isolated("loopback.sh", "sh", "-c", words)
+
+
 @pytest.mark.slow
 def test_ray_starts_by_itself():
     isolated("loopback.sh", "python", "-m", "pipeline", *(words := conv2d()).split(), "executor=ray")

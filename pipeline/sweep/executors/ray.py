@@ -2,7 +2,9 @@
 
 import logging
 import os
+import re
 import signal
+import socket
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -97,6 +99,8 @@ class RayPool(Pool):
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         handler = signal.getsignal(signal.SIGTERM)
         try:
+            if head := re.fullmatch(r"(?:ray://)?(.+):(\d+)", address or ""):  # Ray itself would retry for minutes
+                socket.create_connection((head[1], int(head[2])), timeout=10).close()
             quiet: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
             ray.init(address or "local", include_dashboard=False, **quiet)
         except Exception as error:
