@@ -1,11 +1,10 @@
 import gc
-import signal
 import sys
 
-for interruption in (signal.SIGINT, signal.SIGTERM):  # before the imports, which take a second
-    signal.signal(interruption, lambda number, _: sys.exit(128 + number))
+from pipeline.cli.interruption import exiting_on_signals
+
 gc.set_threshold(100_000)  # imports and plans make many objects that stay, and Python would keep searching them
+with exiting_on_signals():
+    from pipeline.cli.main import main  # this takes a second
 
-from pipeline.cli.main import main  # noqa: E402
-
-sys.exit(main(sys.argv[1:]))
+    sys.exit(main(sys.argv[1:]))

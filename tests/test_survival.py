@@ -50,9 +50,10 @@ def is_alive(process):
 
 
 def assert_whole(folder=Path("sweep")):
+    """A hidden file is one that was still being written, and goes when the sweep continues."""
     for path in folder.rglob("[!.]*.json"):
         assert json.loads(path.read_text())["format"]
-    for path in [*folder.glob("*.csv"), *folder.glob("*.html")]:
+    for path in [*folder.glob("[!.]*.csv"), *folder.glob("[!.]*.html")]:
         assert path.read_text().endswith(("\n", "</html>"))
 
 
@@ -90,6 +91,7 @@ def test_kills_at_random_moments_lose_nothing(kills):
         assert not kept or len(load_results("sweep")) == len(kept)
     assert cli(words, XDG_CACHE_HOME=str(Path("cache").resolve())).returncode == 0
     assert kept.items() <= finished().items() and list(results().status) == ["ok"] * count
+    assert not list(Path("sweep").rglob(".partial-*"))
     _, parents, children = tracked()
     assert [run.info.status for run in parents + children] == ["FINISHED"] * (1 + count)
 
