@@ -1,10 +1,13 @@
 """A result's figures as people read them, for the terminal and the report alike."""
 
+import math
 from collections.abc import Mapping, Sequence
+from typing import TypeVar
 
 from pipeline.results.record import Result, pairs
 from pipeline.review.ranking import Place
 
+Point = TypeVar("Point")
 TEXT_HEADERS = ("#", "kernel", "parameters", "status")
 HEADERS = (*TEXT_HEADERS, "time ms", "±", "TFLOP/s", "TOP/s", "GB/s", "roofline", "vs baseline", "joules", "error")
 RESOURCES = {"registers": "registers", "spill_bytes": "spills B", "shared_bytes": "shared B"}
@@ -12,6 +15,10 @@ RESOURCES = {"registers": "registers", "spill_bytes": "spills B", "shared_bytes"
 
 def digits(value: float) -> str:
     return f"{value:.0f}" if value >= 1000 else f"{value:#.4g}".rstrip(".")
+
+
+def thinned(points: Sequence[Point], most: int) -> list[Point]:
+    return [*points[:: math.ceil(len(points) / most) or 1]]
 
 
 def filled(headers: Sequence[str], rows: Sequence[Mapping[str, str]]) -> list[str]:

@@ -1,7 +1,6 @@
 """The process that copies a running sweep to MLflow."""
 
 import multiprocessing
-import os
 from collections import deque
 from collections.abc import Iterable
 from concurrent.futures import Future, ProcessPoolExecutor
@@ -9,11 +8,12 @@ from multiprocessing.connection import Connection
 
 from sqlalchemy import Engine, event
 
+from pipeline.data.chunks import CORES
 from pipeline.review.sqlite import logging_ahead
 from pipeline.review.tracking import Copy
 
 # MLflow's client takes longer over a trial than a short trial does. Beyond three, writers only wait for SQLite.
-_WRITERS = min(3, len(os.sched_getaffinity(0)) // 4 + 1)
+_WRITERS = min(3, CORES // 4 + 1)
 _inherited: list[Copy] = []  # by the forked writers
 
 

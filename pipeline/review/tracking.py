@@ -1,6 +1,5 @@
 """Copies a sweep's folder to MLflow: a parent run for the sweep, a child for each trial, and nothing twice."""
 
-import csv
 import math
 import re
 import textwrap
@@ -11,6 +10,8 @@ from typing import Any
 
 from pipeline.results.folder import SweepFolder
 from pipeline.results.record import Result
+from pipeline.results.storage import read_csv
+from pipeline.review.cells import thinned
 from pipeline.review.ranking import census, standings
 from pipeline.review.store import PARENT, Store, runs_tagged, set_mlflow_defaults
 
@@ -36,11 +37,7 @@ def _tags(values: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _chart_rows(path: Path) -> list[dict[str, str]]:
-    if not path.exists():
-        return []
-    with path.open(newline="") as file:
-        rows = list(csv.DictReader(file))
-    return rows[:: math.ceil(len(rows) / _CHART_POINTS) or 1]
+    return thinned(read_csv(path), _CHART_POINTS)
 
 
 def _metrics(result: Result, folder: Path) -> Iterator[Metric]:

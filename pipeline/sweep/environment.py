@@ -5,6 +5,7 @@ import socket
 import subprocess
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 
 from pipeline.devices import emulation, nvcc, nvml
@@ -23,6 +24,7 @@ class Site:
         return f"{self.host} ({', '.join(self.toolchain.values())})"
 
 
+@cache
 def git_commit() -> dict[str, str]:
     with suppress(OSError, subprocess.SubprocessError):
         command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]

@@ -67,7 +67,7 @@ def _profile(outcome: Outcome, ncu: str, under: Under, folder: Path) -> None:
     under([ncu, *options.split(), str(report).replace("%", "%%")], log)
     if not report.exists():
         raise findings.why_it_failed(read_text(log))
-    export = [ncu, "--import", str(report), *["--csv", "--page", "raw", "--print-units", "base"]]
+    export = [ncu, "--import", str(report), "--csv", "--page", "raw", "--print-units", "base"]
     table = subprocess.run(export, capture_output=True, text=True, check=False).stdout
     write_text(folder / "profile.csv", table)
     counters, outcome.notes["profile"] = findings.read_profile(table)

@@ -65,19 +65,8 @@ def build(unit: Unit) -> Path:
         (folder / "unit.cpp").write_text(f"{_translate(unit.source)}\nEMULATED_ENTRY({ENTRY})\n", encoding="utf-8")
         includes = [f"-I{path}" for path in _include_dirs(unit, folder)]
         own = [flag for flag in unit.flags if flag.startswith(("-D", "-U", "-std="))]
-        command = [
-            "/bin/sh",
-            "-c",
-            f'{RESTRAINED} "$@"',
-            "sh",
-            find_compiler(),
-            *_FLAGS,
-            *includes,
-            *own,
-            "-include",
-            "cuda_runtime.h",
-            "unit.cpp",
-        ]
+        command = ["/bin/sh", "-c", f'{RESTRAINED} "$@"', "sh", find_compiler()]
+        command += [*_FLAGS, *includes, *own, "-include", "cuda_runtime.h", "unit.cpp"]
         # Unique symbols would keep a library, and its static variables, loaded from one trial to the next.
         command += ["-fvisibility=hidden", "-Wl,--no-undefined", "-o", "kernel.so"]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", check=False)

@@ -8,6 +8,7 @@ from itertools import combinations, islice
 from typing import Any, TypeVar
 
 from pipeline.results.record import Result
+from pipeline.review.cells import thinned
 from pipeline.review.ranking import conditions, title
 
 Chart = dict[str, Any]
@@ -90,7 +91,7 @@ def rates(results: Sequence[Result]) -> Iterator[Chart]:
         is_few, data = len(work) <= 16, []
         for index, (entrant, line) in enumerate(lines.items()):
             best = [max(same, key=_rate) for same in grouped(line, lambda result: result.size).values()]
-            best = _thinned(sorted(best, key=lambda result: (work[result.size], result.size)))
+            best = thinned(sorted(best, key=lambda result: (work[result.size], result.size)), _MOST_POINTS)
             x = [result.size if is_few else work[result.size] for result in best]
             points = {"x": x, "y": [*map(_rate, best)], "error_y": _intervals(best), "hovertext": _labels(best)}
             data.append(series(index, entrant, mode="lines+markers" if len(best) <= 64 else "lines", **points))
@@ -102,10 +103,6 @@ def rates(results: Sequence[Result]) -> Iterator[Chart]:
 def _wrapped(text: str) -> str:
     words = [*map(plain, text.split())]
     return "<br>".join(" ".join(words[start : start + 4]) for start in range(0, len(words), 4))
-
-
-def _thinned(results: Sequence[Result]) -> list[Result]:
-    return [*results[:: math.ceil(len(results) / _MOST_POINTS)]]
 
 
 def heat_maps(results: Sequence[Result]) -> Iterator[Chart]:
@@ -153,9 +150,9 @@ def _heat_map(caption: str, results: Sequence[Result], across: str, down: str) -
 
 
 def _scatter(results: Sequence[Result], x: Callable[[Result], float], y: Callable[[Result], float]) -> list[Chart]:
-    groups = grouped(_thinned(results), lambda result: f"{result.kernel} {result.dtype}")
+    groups = grouped(thinned(results, _MOST_POINTS), lambda result: f"{result.kernel} {result.dtype}")
     if len(groups) > MOST_SERIES:
-        groups = grouped(_thinned(results), lambda result: result.kernel)
+        groups = grouped(thinned(results, _MOST_POINTS), lambda result: result.kernel)
     return [
         series(index, name, x=[*map(x, group)], y=[*map(y, group)], hovertext=_labels(group))
         for index, (name, group) in enumerate(groups.items())

@@ -1,12 +1,12 @@
 """Power and clocks over time, for the winners and for trials that were throttled."""
 
-import csv
-import math
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 
 from pipeline.results.folder import Sweep
 from pipeline.results.record import Result
+from pipeline.results.storage import read_csv
+from pipeline.review.cells import thinned
 from pipeline.review.report.charts import COLOURS, Chart, axis, chart, series
 
 _SHADES = {"validate": COLOURS[2], "warm-up": COLOURS[4], "kernel": COLOURS[5], "energy": COLOURS[3]}
@@ -18,15 +18,13 @@ def charts(sweeps: Sequence[Sweep], winners: Sequence[Result]) -> Iterator[Chart
     folders = {id(result): sweep.folder.trial(result.trial) for sweep in sweeps for result in sweep.results}
     throttled = [result for sweep in sweeps for result in sweep.results if "throttled" in result.doubts]
     for result in {result.trial: result for result in (*winners, *throttled) if not result.emulated}.values():
-        if (path := folders[id(result)] / "nvml.csv").exists():
-            with path.open(newline="") as file:
-                rows = list(csv.DictReader(file))
-            if any(row["power_w"] or row["sm_clock_mhz"] for row in rows):
-                yield _chart(result.label, rows)
+        rows = read_csv(folders[id(result)] / "nvml.csv")
+        if any(row["power_w"] or row["sm_clock_mhz"] for row in rows):
+            yield _chart(result.label, rows)
 
 
 def _chart(caption: str, rows: Sequence[dict[str, str]]) -> Chart:
-    shown = rows[:: math.ceil(len(rows) / _MOST_POINTS)]
+    shown = thinned(rows, _MOST_POINTS)
     data = []
     for index, column in enumerate(("power_w", "sm_clock_mhz")):
         points = {
