@@ -11,8 +11,8 @@ from pathlib import Path
 import pandas as pd
 import yaml
 
+from pipeline.code.files import CONF
 from pipeline.results.folder import SweepFolder
-from pipeline.spec.files import CONF
 
 HERE = Path(__file__).parent
 SOFTMAX = "experiment=wide_softmax kernel=block_softmax block=128"

@@ -11,8 +11,8 @@ from pathlib import Path
 import yaml
 
 from pipeline.results.folder import Sweep, SweepFolder
+from pipeline.results.ranking import standings
 from pipeline.results.record import Result, pairs
-from pipeline.review.ranking import standings
 
 KERNEL = Path(__file__).resolve().parents[1] / "examples" / "conv2d" / "conv2d.yaml"
 

@@ -15,16 +15,16 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from pipeline.cli.catalogue import Catalogue
-from pipeline.cli.composition import Request
 from pipeline.cli.main import main
 from pipeline.data.cases import Cases
+from pipeline.planning.catalogue import Catalogue
+from pipeline.planning.composition import Request
+from pipeline.planning.expansion import expand
+from pipeline.planning.problems import Problems
 from pipeline.results.folder import Manifest, SweepFolder
 from pipeline.results.record import Outcome
-from pipeline.review.store import set_mlflow_defaults
-from pipeline.spec.plan import Target
-from pipeline.sweep.expansion import expand
-from pipeline.sweep.problems import Problems
+from pipeline.schema.plan import Target
+from pipeline.tracking.store import set_mlflow_defaults
 from pipeline.trial.procedure import run_trial
 
 ROOT = Path(__file__).parents[1]

@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import KERNELS, plan, saxpy
 
+from pipeline.code.files import find_function
+from pipeline.code.functions import load
 from pipeline.data.cases import Cases
 from pipeline.data.expected import Expected
-from pipeline.spec.dtypes import DTYPES
-from pipeline.spec.files import find_function
-from pipeline.spec.functions import load
+from pipeline.schema.dtypes import DTYPES
 
 
 def awkward(name, m=12, n=10, k=3000):

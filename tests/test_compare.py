@@ -12,9 +12,9 @@ import pytest
 from filelock import FileLock
 from support import ENVIRONMENT, EXAMPLES, H100, OFFLINE, cli, command, plan, python_kernel, result, stored_sweep
 
-from pipeline.cli.catalogue import Catalogue
 from pipeline.devices.discovery import driver_is_installed
-from pipeline.review.comparison import compare
+from pipeline.planning.catalogue import Catalogue
+from pipeline.results.comparison import compare
 
 NIGHTLY = EXAMPLES / "nightly"
 

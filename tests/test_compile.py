@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from support import H100, plan, saxpy
 
-from pipeline.devices.nvcc import build_without_pycuda, read_cubin
-from pipeline.spec.errors import CompileError
+from pipeline.compilers.nvcc import build_without_pycuda, read_cubin
+from pipeline.errors import CompileError
 
 pytestmark = pytest.mark.nvcc
 TARGETS = {80: 166912, 89: 101376, 90: 232448, 120: 101376}

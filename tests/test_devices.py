@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from support import KERNELS, SAXPY, plan, saxpy
 
-from pipeline.devices import emulation
-from pipeline.spec.cache import cached
+from pipeline.compilers import emulation
+from pipeline.system.cache import cached
 
 
 def test_dynamic_shared_memory_up_to_the_limit(lab):

@@ -10,10 +10,10 @@ import pytest
 from support import EXAMPLES, ROOT, command, plan
 
 from benchmarks.publish import with_tables
-from pipeline.cli.catalogue import Catalogue
-from pipeline.cli.composition import Request
 from pipeline.cli.session import Options
 from pipeline.devices.discovery import driver_is_installed
+from pipeline.planning.catalogue import Catalogue
+from pipeline.planning.composition import Request
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -13,7 +13,7 @@ import psutil
 import pytest
 from support import ENVIRONMENT, EXAMPLES, OFFLINE, ROOT, command, finished, python_kernel, results, start, wait_for
 
-from pipeline.spec.errors import UsageError
+from pipeline.errors import UsageError
 from pipeline.sweep.executors.local import choose_cards
 
 SAME = ["trial", "status", "reason", "error", "tolerance", "device"]

@@ -4,7 +4,7 @@ import numpy as np
 from support import plan
 
 from pipeline.data.generators import UNIFORM, generate, parse_distribution
-from pipeline.spec.dtypes import DTYPES, Array
+from pipeline.schema.dtypes import DTYPES, Array
 
 
 def draw(source, dtype, name="a", seed=0, number=0):

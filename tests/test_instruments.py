@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 from support import EXAMPLES, H100, OFFLINE, ROOT, cli, command, plan, results, saxpy, tracked
 
-from pipeline.review.findings import ToolFailed, read_profile, read_sanitizer, why_it_failed
-from pipeline.spec.errors import UsageError
+from pipeline.errors import UsageError
 from pipeline.sweep.environment import Site
 from pipeline.sweep.jobs import as_jobs
+from pipeline.tools.findings import ToolFailed, read_profile, read_sanitizer, why_it_failed
 
 RACY = """__global__ void saxpy(int n, float alpha, const float* x, float* y) {
   __shared__ volatile float shared[256];

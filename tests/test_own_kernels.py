@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support import EXAMPLES, ROOT, command, plan, saxpy
 
-from pipeline.spec.errors import UsageError
+from pipeline.errors import UsageError
 
 CONSTANT = """
 __constant__ {declaration};

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import H100, plan, saxpy
 
-from pipeline.cli.catalogue import Catalogue
-from pipeline.spec import files
-from pipeline.spec.errors import UsageError
-from pipeline.spec.plan import Target, identity
+from pipeline.code import files
+from pipeline.errors import UsageError
+from pipeline.planning.catalogue import Catalogue
+from pipeline.schema.plan import Target, identity
 
 
 @pytest.mark.parametrize(

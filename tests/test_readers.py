@@ -15,8 +15,8 @@ from support import plan
 
 from pipeline.data.layout import TextOptions
 from pipeline.data.readers import read_table
-from pipeline.spec.errors import UsageError
-from pipeline.sweep.problems import Problems
+from pipeline.errors import UsageError
+from pipeline.planning.problems import Problems
 
 MATRIX = np.array([[1.5, -2.25, 3.0], [0.125, 5.5, -6.0], [7.75, 8.0, 1e-7], [-0.5, 1234.5, 2.0]])
 FRAME = pd.DataFrame(MATRIX)

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from support import FORMAT_1, result
 
+from pipeline.cli.terminal import print_results
+from pipeline.errors import UsageError
+from pipeline.results.ranking import contests, rank
 from pipeline.results.record import Result, write_results
-from pipeline.review.ranking import contests, rank
-from pipeline.review.terminal import print_results
-from pipeline.spec.errors import UsageError
 
 
 def standings(*results):

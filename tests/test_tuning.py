@@ -24,13 +24,13 @@ from support import (
     stored_sweep,
 )
 
-from pipeline.cli.catalogue import Catalogue
-from pipeline.cli.composition import Request
-from pipeline.spec.plan import identity
-from pipeline.sweep.expansion import expand
-from pipeline.sweep.problems import Problems
-from pipeline.sweep.restore import restore
-from pipeline.sweep.search import Search
+from pipeline.planning.catalogue import Catalogue
+from pipeline.planning.composition import Request
+from pipeline.planning.expansion import expand
+from pipeline.planning.problems import Problems
+from pipeline.planning.restore import restore
+from pipeline.schema.plan import identity
+from pipeline.tuning.search import Search
 
 # 3 would be the fastest, but is wrong; 4 is nearly as fast, and goes wrong only in the final's longer runs.
 SLEEPS = """run.calls = getattr(run, 'calls', 0) * (getattr(run, 'last', 0) == number) + 1; run.last = number

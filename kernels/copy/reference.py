@@ -3,7 +3,7 @@
 import numpy as np
 
 from pipeline.data.expected import Expected
-from pipeline.spec.plan import Problem
+from pipeline.schema.plan import Problem
 
 
 def expect(problem: Problem, x: np.ndarray) -> dict[str, Expected]:

@@ -10,7 +10,7 @@ from nvmath.bindings import cublasLt as lt
 from nvmath.bindings.cublas import ComputeType, Operation
 
 from pipeline.devices.device import Device
-from pipeline.spec.errors import Skip
+from pipeline.errors import Skip
 
 _CANDIDATES = 16
 _DATA_TYPES = {"fp32": 0, "tf32": 0, "fp64": 1, "fp16": 2, "int8": 3, "int32": 10, "bf16": 14, "fp8": 28}

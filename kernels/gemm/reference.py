@@ -7,14 +7,14 @@ from itertools import product
 
 import numpy as np
 
+from pipeline.code.files import find_source
+from pipeline.compilers.stub import translation_unit
 from pipeline.data.chunks import map_chunks, map_rows, pieces, rms
 from pipeline.data.expected import Expected
 from pipeline.devices.device import Device
-from pipeline.spec.dtypes import DTYPES, Array, DType
-from pipeline.spec.errors import Skip
-from pipeline.spec.files import find_source
-from pipeline.spec.plan import Launch, Problem, Unit
-from pipeline.spec.stub import translation_unit
+from pipeline.errors import Skip
+from pipeline.schema.dtypes import DTYPES, Array, DType
+from pipeline.schema.plan import Launch, Problem, Unit
 
 _HOST_LIMIT = 2**34  # multiplications; NumPy needs about 0.2 s for these on 16 cores
 _PANEL = 2**24  # elements that are widened at a time

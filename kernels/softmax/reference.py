@@ -7,8 +7,8 @@ import numpy as np
 from pipeline.data.chunks import map_chunks, map_rows
 from pipeline.data.expected import Expected
 from pipeline.data.generators import UNIFORM, generate
-from pipeline.spec.dtypes import DTYPES, Array
-from pipeline.spec.plan import Problem
+from pipeline.schema.dtypes import DTYPES, Array
+from pipeline.schema.plan import Problem
 
 
 def softmax(x: np.ndarray) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""The commands. Nothing else sees Hydra."""
+"""The commands: arguments and printing. Nothing below this package prints or reads `sys.argv`."""

@@ -5,18 +5,18 @@ from collections import Counter
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
-from pipeline.cli.composition import Request
 from pipeline.cli.session import Options
 from pipeline.cli.sweep import plan
-from pipeline.data.chunks import CORES
-from pipeline.devices import nvcc
+from pipeline.cli.terminal import print_table, say
+from pipeline.compilers import nvcc
 from pipeline.devices.architectures import nominal_target
 from pipeline.devices.device import combined
+from pipeline.errors import CompileError
+from pipeline.planning.composition import Request
+from pipeline.report.cells import RESOURCES
 from pipeline.results.record import pairs
-from pipeline.review.cells import RESOURCES
-from pipeline.review.terminal import print_table, say
-from pipeline.spec.errors import CompileError
-from pipeline.spec.plan import Launch, Plan, Target, Unit
+from pipeline.schema.plan import Launch, Plan, Target, Unit
+from pipeline.system.processes import CORES
 
 _TEXT = ("kernel", "dtype", "size", "parameters", "status", "note")
 _REGISTERS_PER_BLOCK = 2**16

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from pipeline.cli.confirm import confirm
+from pipeline.cli.terminal import print_table, say
+from pipeline.errors import UsageError
+from pipeline.report.cells import digits
+from pipeline.results.comparison import REGRESSIONS, VERDICTS, Change, compare
 from pipeline.results.folder import Sweep
-from pipeline.review.cells import digits
-from pipeline.review.comparison import REGRESSIONS, VERDICTS, Change, compare
-from pipeline.review.terminal import print_table, say
-from pipeline.spec.errors import UsageError
 
 _MOST_UNCHANGED = 100
 

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pipeline.cli.catalogue import Catalogue
-from pipeline.cli.composition import Request
 from pipeline.cli.session import Options, Session
 from pipeline.cli.sweep import plan
+from pipeline.planning.catalogue import Catalogue
+from pipeline.planning.composition import Request
+from pipeline.planning.problems import Problems
+from pipeline.planning.restore import restore
+from pipeline.results.comparison import Change, confirmed
 from pipeline.results.folder import Sweep
 from pipeline.results.record import Result
-from pipeline.review.comparison import Change, confirmed
 from pipeline.sweep.jobs import as_jobs
-from pipeline.sweep.problems import Problems
-from pipeline.sweep.restore import restore
 
 _ONLY_TIMED = ("baseline=null", "figures=null", "energy=false", "warmup=null", "iterations=null")
 

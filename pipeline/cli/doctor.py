@@ -5,12 +5,13 @@ from collections.abc import Callable
 from contextlib import closing
 from importlib.metadata import PackageNotFoundError, version
 
-from pipeline.devices import emulation, nvcc, nvml
+from pipeline.cli.terminal import say
+from pipeline.compilers import emulation, nvcc
+from pipeline.devices import nvml
 from pipeline.devices.discovery import driver_is_installed
-from pipeline.review.store import Store
-from pipeline.review.terminal import say
-from pipeline.spec.errors import UsageError
+from pipeline.errors import UsageError
 from pipeline.sweep.supervisor import Supervisor
+from pipeline.tracking.store import Store
 
 
 def _driver() -> str:

@@ -8,19 +8,20 @@ from pathlib import Path
 import yaml
 
 from pipeline.cli import review
-from pipeline.cli.catalogue import Catalogue
 from pipeline.cli.check import check
 from pipeline.cli.compare import parse_threshold, run_compare
-from pipeline.cli.composition import GROUPS
 from pipeline.cli.doctor import doctor
 from pipeline.cli.parser import A_SWEEP, Parser, request, stored_request
 from pipeline.cli.profile import profile
 from pipeline.cli.sweep import run_sweep
+from pipeline.cli.terminal import warn
 from pipeline.cli.ui import serve_ui
-from pipeline.results.folder import OUTPUTS, Sweep, SweepFolder
-from pipeline.review.lookup import Lookup, sweeps_in
-from pipeline.spec.errors import UsageError, unknown
-from pipeline.spec.files import CONF
+from pipeline.code.files import CONF
+from pipeline.errors import UsageError, unknown
+from pipeline.planning.catalogue import Catalogue
+from pipeline.planning.composition import GROUPS
+from pipeline.results.folder import OUTPUTS, Sweep, SweepFolder, sweeps_in
+from pipeline.tracking.lookup import Lookup
 
 _EXAMPLES = """\
 Compile, validate, time and track CUDA kernels.
@@ -87,7 +88,7 @@ def _replay(parser: Parser, words: Words) -> int:
 
 
 def _sweeps(args: argparse.Namespace) -> list[Sweep]:
-    return list(map(Lookup(args.uri, args.experiment).sweep, args.sweeps or ["latest"]))
+    return list(map(Lookup(args.uri, warn, args.experiment).sweep, args.sweeps or ["latest"]))
 
 
 def _export(parser: Parser, words: Words) -> int:
@@ -119,7 +120,7 @@ def _compare(parser: Parser, words: Words) -> int:
     args = parser.read(words)
     if args.overrides and not args.confirm:
         parser.error(f"{args.overrides[0]} is of use only with --confirm")
-    base, new = map(Lookup(args.uri, args.experiment, only_sweeps=True).sweep, (args.base, args.new))
+    base, new = map(Lookup(args.uri, warn, args.experiment, only_sweeps=True).sweep, (args.base, args.new))
     keys = [f"tracking.uri={f'sqlite:///{args.uri}' if args.uri.database else args.uri.uri}", *args.overrides]
     return run_compare(base, new, args.threshold, args.force, keys if args.confirm else None)
 

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from pipeline.cli.catalogue import Catalogue
-from pipeline.cli.composition import Request
-from pipeline.cli.overrides import plain_value
-from pipeline.review.lookup import Lookup
-from pipeline.review.store import Store
-from pipeline.spec.errors import UsageError
-from pipeline.sweep.restore import restore
+from pipeline.cli.terminal import warn
+from pipeline.errors import UsageError
+from pipeline.planning.catalogue import Catalogue
+from pipeline.planning.composition import Request
+from pipeline.planning.overrides import plain_value
+from pipeline.planning.restore import restore
+from pipeline.tracking.lookup import Lookup
+from pipeline.tracking.store import Store
 
 A_SWEEP = "a folder, an MLflow run id, `previous` or `latest`"
 
@@ -61,5 +62,5 @@ def request(args: argparse.Namespace, multirun: bool = False) -> Request:
 def stored_request(trial: str, overrides: Sequence[str]) -> Request:
     """The trial as it was stored, with these keys changed."""
     typed = dict(word.lstrip("+").partition("=")[::2] for word in overrides)
-    stored = restore(Lookup(_store(typed.get("tracking.uri", "null"))).trial(trial))
+    stored = restore(Lookup(_store(typed.get("tracking.uri", "null")), warn).trial(trial))
     return Request(overrides, True, Catalogue(), stored)

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from pipeline.cli.composition import Request
 from pipeline.cli.session import Options, Session, exit_code
 from pipeline.cli.sweep import plan
-from pipeline.review.terminal import say
-from pipeline.spec.errors import UsageError
+from pipeline.cli.terminal import say
+from pipeline.errors import UsageError
+from pipeline.planning.composition import Request
 
 
 def profile(request: Request) -> int:

@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
+from pipeline import report
+from pipeline.cli.terminal import say
+from pipeline.errors import UsageError
+from pipeline.report import export
 from pipeline.results.folder import Sweep, SweepFolder
 from pipeline.results.record import write_results
-from pipeline.results.storage import write_text
-from pipeline.review import export, report
-from pipeline.review.lookup import is_download
-from pipeline.review.store import Store
-from pipeline.review.terminal import say
-from pipeline.spec.errors import UsageError
+from pipeline.system.storage import write_text
+from pipeline.tracking.lookup import is_download
+from pipeline.tracking.store import Store
 
 
 def _write(path: Path, text: str) -> None:
@@ -54,7 +55,7 @@ def write_winners(sweeps: Sequence[Sweep], out: Path | None) -> int:
 
 
 def _send(folder: SweepFolder, store: Store) -> str:
-    from pipeline.review.tracking import Copy  # MLflow is slow to import
+    from pipeline.tracking.logger import Copy  # MLflow is slow to import
 
     sweep, page = folder.load(), folder.path / "report.html"
     written = page.stat().st_mtime if page.exists() else 0

@@ -7,23 +7,24 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
+from pipeline import report
+from pipeline.cli.terminal import print_results, progress, say
+from pipeline.errors import UsageError
+from pipeline.planning.expansion import Point
+from pipeline.planning.problems import Problems
 from pipeline.results.folder import Sweep, SweepFolder
+from pipeline.results.ranking import census
 from pipeline.results.record import Result
-from pipeline.results.storage import write_text
-from pipeline.review import report
-from pipeline.review.ranking import census
-from pipeline.review.store import Store, without_password
-from pipeline.review.terminal import print_results, progress, say
-from pipeline.spec.errors import UsageError
-from pipeline.spec.plan import Trial
-from pipeline.spec.schema import Strict, validated
+from pipeline.schema.keys import Strict, validated
+from pipeline.schema.plan import Trial
 from pipeline.sweep import executors
 from pipeline.sweep.environment import Site, git_commit
-from pipeline.sweep.expansion import Point
 from pipeline.sweep.jobs import as_jobs
-from pipeline.sweep.problems import Problems
 from pipeline.sweep.runner import Runner
-from pipeline.sweep.tracker import Tracker
+from pipeline.system.credentials import without_password
+from pipeline.system.storage import write_text
+from pipeline.tracking.background import Tracker
+from pipeline.tracking.store import Store
 
 
 class Tracking(Strict):

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from pipeline.cli.composition import Request
 from pipeline.cli.session import Options, Session, exit_code
 from pipeline.devices.architectures import nominal_target
-from pipeline.spec.errors import UsageError
-from pipeline.spec.plan import Target, Trial
-from pipeline.sweep.expansion import Point, expand
-from pipeline.sweep.problems import Problems
+from pipeline.errors import UsageError
+from pipeline.planning.composition import Request
+from pipeline.planning.expansion import Point, expand
+from pipeline.planning.problems import Problems
+from pipeline.schema.plan import Target, Trial
 
 
 def plan(request: Request, points: Sequence[Point], target: Target) -> tuple[list[Trial], Problems]:

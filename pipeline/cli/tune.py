@@ -3,15 +3,15 @@
 import re
 import time
 
-from pipeline.cli.composition import Request
 from pipeline.cli.session import Options, Session, command_line, exit_code
 from pipeline.cli.sweep import plan
-from pipeline.review.ranking import standings
-from pipeline.review.terminal import say
-from pipeline.spec.errors import UsageError
-from pipeline.spec.plan import Trial
+from pipeline.cli.terminal import say
+from pipeline.errors import UsageError
+from pipeline.planning.composition import Request
+from pipeline.results.ranking import standings
+from pipeline.schema.plan import Trial
 from pipeline.sweep.jobs import as_jobs
-from pipeline.sweep.tuning import MOST_PLANNED, Tuner, configurations
+from pipeline.tuning.tuner import MOST_PLANNED, Tuner, configurations
 
 
 def parse_budget(text: str) -> float:

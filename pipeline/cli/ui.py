@@ -8,10 +8,11 @@ import time
 from contextlib import suppress
 from http.client import HTTPConnection, HTTPException
 
-from pipeline.review.store import PARENT, Store, recent_sweeps, without_password
-from pipeline.review.terminal import say
-from pipeline.spec.errors import UsageError
-from pipeline.sweep.child import Tethered
+from pipeline.cli.terminal import say
+from pipeline.errors import UsageError
+from pipeline.system.credentials import without_password
+from pipeline.system.processes import Tethered
+from pipeline.tracking.store import PARENT, Store, recent_sweeps
 
 _NAME = "attributes.`Run Name`"
 _METRICS = ("time_ms", "tflops", "gbps", "vs_baseline")

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+from pipeline.code.files import Function
+from pipeline.code.functions import call_by_name, load, parameters
 from pipeline.data.expected import Expected
 from pipeline.data.generators import generate, is_random, is_signed_random
 from pipeline.data.reference import expect_from_reference
-from pipeline.spec.files import Function
-from pipeline.spec.functions import call_by_name, load, parameters
-from pipeline.spec.plan import Problem, Source, Stored, identity
+from pipeline.schema.plan import Problem, Source, Stored, identity
 
 MAX_CACHE_BYTES = 10 * 2**30
 _MOST_CASES = 16  # trials come problem by problem, so older ones are of no use

@@ -1,15 +1,15 @@
 """Elementwise work on all cores, in pieces that keep temporaries small."""
 
 import math
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numpy as np
 
+from pipeline.system.processes import CORES
+
 CHUNK = 2**19  # with smaller pieces, 16 threads mostly wait for the interpreter's lock
-CORES = len(os.sched_getaffinity(0))
 _POOL = ThreadPoolExecutor(min(CORES, 16))
 R = TypeVar("R")
 

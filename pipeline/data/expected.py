@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from pipeline.data.chunks import map_chunks, pieces, rms, same_bytes
-from pipeline.spec.dtypes import DType
+from pipeline.schema.dtypes import DType
 
 _REMEMBERED_BYTES = 2**25
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from pipeline.code.files import Function
+from pipeline.code.functions import call_by_name
 from pipeline.data.chunks import map_chunks
-from pipeline.spec.dtypes import Array, DType
-from pipeline.spec.errors import UsageError
-from pipeline.spec.files import Function
-from pipeline.spec.functions import call_by_name
-from pipeline.spec.plan import Distribution
+from pipeline.errors import UsageError
+from pipeline.schema.dtypes import Array, DType
+from pipeline.schema.plan import Distribution
 
 UNIFORM = Distribution("uniform")
 FORMS = {"uniform": "uniform(LOW, HIGH)", "normal": "normal(MEAN, STD)", "constant": "constant(VALUE)"}

@@ -10,8 +10,8 @@ from typing import Literal
 
 from pydantic import NonNegativeInt
 
-from pipeline.spec.errors import UsageError
-from pipeline.spec.schema import Strict
+from pipeline.errors import UsageError
+from pipeline.schema.keys import Strict
 
 DELIMITERS = {"semicolon": ";", "tab": "\t", "bar": "|", "comma": ",", "space": None}
 _NUMBER = re.compile(

@@ -9,7 +9,7 @@ import numpy as np
 
 from pipeline.data.layout import TextOptions
 from pipeline.data.table import Table, require_memory
-from pipeline.spec.errors import UsageError, unknown
+from pipeline.errors import UsageError, unknown
 
 
 def read_table(path: Path, name: str, options: TextOptions) -> Table:

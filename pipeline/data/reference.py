@@ -5,13 +5,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from pipeline.code.functions import call_by_name
 from pipeline.data.chunks import rms
 from pipeline.data.expected import Expected
 from pipeline.data.generators import is_random, is_signed_random
-from pipeline.spec.dtypes import DTYPES
-from pipeline.spec.errors import UsageError
-from pipeline.spec.functions import call_by_name
-from pipeline.spec.plan import Problem, Source
+from pipeline.errors import UsageError
+from pipeline.schema.dtypes import DTYPES
+from pipeline.schema.plan import Problem, Source
 
 Arrays = Mapping[str, np.ndarray]
 

@@ -8,8 +8,8 @@ import numpy as np
 import psutil
 
 from pipeline.data.chunks import pieces
-from pipeline.spec.dtypes import Array, DType
-from pipeline.spec.errors import UsageError
+from pipeline.errors import UsageError
+from pipeline.schema.dtypes import Array, DType
 
 
 def spelled(shape: tuple[int, ...]) -> str:

@@ -14,7 +14,7 @@ from pyarrow import compute
 
 from pipeline.data.layout import DELIMITERS, Layout, TextOptions, find_layout, holds_cells, split, trimmed
 from pipeline.data.table import Doubt, Table, require_memory
-from pipeline.spec.errors import UsageError
+from pipeline.errors import UsageError
 
 _BLOCK = 2**20  # characters
 _SAMPLE_LINES = 100

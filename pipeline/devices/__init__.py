@@ -1,1 +1,1 @@
-"""CUDA through PyCUDA, its emulation on the CPU, their compilers, and NVML."""
+"""CUDA through PyCUDA, the CPU device, NVML, and facts about cards."""

@@ -2,8 +2,8 @@
 
 import re
 
-from pipeline.spec.errors import unknown
-from pipeline.spec.plan import Target
+from pipeline.errors import unknown
+from pipeline.schema.plan import Target
 
 # Its name, its SMs, and the KiB of shared memory that a block may have.
 _CARDS = {

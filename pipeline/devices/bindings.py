@@ -7,7 +7,7 @@ from typing import Any
 from cuda.bindings import driver as bindings
 
 from pipeline.devices.device import Run
-from pipeline.spec.plan import TensorMap
+from pipeline.schema.plan import TensorMap
 
 _TENSOR_TYPES = {"fp64": "FLOAT64", "fp32": "FLOAT32", "tf32": "FLOAT32", "fp16": "FLOAT16", "bf16": "BFLOAT16"}
 _TENSOR_TYPES |= {"fp8": "UINT8", "int8": "UINT8"}

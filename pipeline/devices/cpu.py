@@ -12,12 +12,12 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+from pipeline.compilers import emulation
 from pipeline.data.chunks import as_bytes, same_bytes
-from pipeline.devices import emulation
 from pipeline.devices.device import Loaded, Memory, Run, argument_bytes, missing_constant, pack
-from pipeline.spec.dtypes import Array
-from pipeline.spec.errors import Skip
-from pipeline.spec.plan import Launch, Target, TensorMap
+from pipeline.errors import Skip
+from pipeline.schema.dtypes import Array
+from pipeline.schema.plan import Launch, Target, TensorMap
 
 
 @cache

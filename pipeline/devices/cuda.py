@@ -13,15 +13,15 @@ from cuda.bindings import driver as bindings
 from pycuda import driver
 from pycuda.compiler import SourceModule
 
+from pipeline.compilers import nvcc
 from pipeline.data.chunks import as_bytes, copy_bytes, pieces, same_bytes
-from pipeline.devices import nvcc
 from pipeline.devices.bindings import checked, encode_tensor_map
-from pipeline.devices.device import Fault, Loaded, Memory, Run, argument_bytes, missing_constant, pack
-from pipeline.devices.mirrors import Mirrors
+from pipeline.devices.device import Fault, Loaded, Memory, Run, argument_bytes, helpers_unit, missing_constant, pack
+from pipeline.devices.input_cache import Mirrors
 from pipeline.devices.stopwatch import Stopwatch
-from pipeline.spec.dtypes import Array
-from pipeline.spec.errors import Skip
-from pipeline.spec.plan import Launch, Target, TensorMap, Unit
+from pipeline.errors import Skip
+from pipeline.schema.dtypes import Array
+from pipeline.schema.plan import Launch, Target, TensorMap, Unit
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class CudaDevice:
 
     @cached_property
     def _helpers(self) -> Any:
-        return self._module(nvcc.helpers_unit(self.target))[0]
+        return self._module(helpers_unit(self.target))[0]
 
     @cached_property
     def _stopwatch(self) -> Stopwatch:

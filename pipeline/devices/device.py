@@ -2,17 +2,16 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 
-from pipeline.spec.dtypes import Array, Scalar
-from pipeline.spec.errors import CompileError
-from pipeline.spec.plan import Launch, Target
+from pipeline.errors import CompileError
+from pipeline.schema.dtypes import Array, Scalar
+from pipeline.schema.plan import Launch, Target, Unit
 
 Run = Callable[[], object]
-# A compiler gives way to the trials that are being timed, and one that would never finish is ended.
-RESTRAINED = "ulimit -t 600 2>/dev/null; exec nice"
 
 
 class Fault(Exception):
@@ -73,6 +72,12 @@ class Device(Protocol):
 
     def time(self, runs: Sequence[Run], cold: bool) -> list[float]:
         """The milliseconds that each run takes, one after the other."""
+
+
+def helpers_unit(target: Target) -> Unit:
+    """The kernels that the device itself needs."""
+    sources = (Path(__file__).with_name(name).read_text() for name in ("stopwatch.cu", "input_cache.cu"))
+    return Unit("".join(sources), f"sm_{target.capability}")
 
 
 def missing_constant(name: str) -> CompileError:

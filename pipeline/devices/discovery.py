@@ -4,12 +4,12 @@ import ctypes
 import shutil
 from pathlib import Path
 
-from pipeline.devices import emulation, nvcc
+from pipeline.code.files import read_text
+from pipeline.compilers import emulation, nvcc
 from pipeline.devices.cpu import CpuDevice
 from pipeline.devices.device import Device
-from pipeline.spec.errors import UsageError
-from pipeline.spec.files import read_text
-from pipeline.spec.plan import Unit
+from pipeline.errors import UsageError
+from pipeline.schema.plan import Unit
 
 
 def driver_is_installed() -> bool:

@@ -1,6 +1,6 @@
 """The fastest that a GPU could do a problem."""
 
-from pipeline.spec.plan import Plan, Target
+from pipeline.schema.plan import Plan, Target
 
 # Dense operations per SM and clock, on the fastest unit that works in the type. From NVIDIA's architecture
 # white papers; where cards of one capability differ, the faster card's figure.

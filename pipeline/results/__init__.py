@@ -1,1 +1,1 @@
-"""The record of a trial."""
+"""Records, a sweep's folder, ranking and comparison."""

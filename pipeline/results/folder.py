@@ -5,15 +5,15 @@ import secrets
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from pipeline.errors import UsageError
 from pipeline.results.record import FORMAT, Result, read_versioned
-from pipeline.results.storage import write_text
-from pipeline.spec.errors import UsageError
+from pipeline.system.storage import write_text
 
 OUTPUTS = Path("outputs")
 
@@ -112,3 +112,9 @@ class Sweep:
     def not_run(self) -> list[str]:
         finished = {result.trial for result in self.results}
         return [name for name in self.manifest.trials if name not in finished]
+
+
+def sweeps_in(folder: Path) -> Iterator[tuple[SweepFolder, Manifest]]:
+    for path in folder.glob("*/sweep.json"):
+        with suppress(UsageError):
+            yield SweepFolder(path.parent), SweepFolder(path.parent).manifest()

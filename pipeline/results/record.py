@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pipeline.results.storage import write_csv, write_text
-from pipeline.spec.errors import UsageError
+from pipeline.errors import UsageError
+from pipeline.system.storage import write_csv, write_text
 
 FORMAT = 2
+TIMED_PHASE = "kernel"  # what nvml.csv calls the timed runs
 Status = Literal["ok", "skipped", "wrong", "compile_error", "crashed", "timeout", "error"]
 METRICS = (
     *("time_ms", "time_low_ms", "time_high_ms", "mean_ms", "spread", "samples", "warmups"),

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 
-from pipeline.devices import emulation, nvcc, nvml
-from pipeline.spec.plan import Target
+from pipeline.compilers import emulation, nvcc
+from pipeline.devices import nvml
+from pipeline.schema.plan import Target
 
 
 @dataclass(frozen=True)

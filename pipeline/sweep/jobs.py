@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from pipeline.code.files import Function
 from pipeline.devices.cpu import cpu_name
+from pipeline.errors import UsageError
 from pipeline.results.record import Outcome, Result, pairs
-from pipeline.spec.errors import UsageError
-from pipeline.spec.files import Function
-from pipeline.spec.plan import Source, Stored, Trial, identity
+from pipeline.schema.plan import Source, Stored, Trial, identity
 from pipeline.sweep.environment import Site, git_commit
 
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from pipeline.results.folder import Manifest, SweepFolder
 from pipeline.results.record import Result, write_results
-from pipeline.results.storage import replacing
 from pipeline.sweep.executors import Executor
 from pipeline.sweep.jobs import Job
-from pipeline.sweep.tracker import Tracker
+from pipeline.system.storage import replacing
+from pipeline.tracking.background import Tracker
 
 
 class Runner:

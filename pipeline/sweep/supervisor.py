@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from pipeline.devices.nvml import open_sensors
+from pipeline.errors import DeviceLost, UsageError
 from pipeline.results.record import Outcome
-from pipeline.spec.errors import DeviceLost, UsageError
-from pipeline.spec.plan import Target, Trial
-from pipeline.sweep.child import Child
+from pipeline.schema.plan import Target, Trial
 from pipeline.sweep.trace import Trace
+from pipeline.system.processes import Child
 
 _START_S = 90
 

@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.devices.nvml import COLUMNS, Sensors
-from pipeline.results.record import Outcome
-from pipeline.trial.procedure import TIMED_PHASE
+from pipeline.results.record import TIMED_PHASE, Outcome
 
 _SLOW_CLOCK = 0.8
 _PROCESS_CHECK_S = 0.25

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from pipeline.code.functions import load
 from pipeline.data.chunks import as_bytes
 from pipeline.devices.device import Device, Run, combined
-from pipeline.spec.dtypes import Array, DType, Scalar
-from pipeline.spec.errors import Skip
-from pipeline.spec.functions import load
-from pipeline.spec.plan import Call, FromWorker, Launch, Plan
+from pipeline.errors import Skip
+from pipeline.schema.dtypes import Array, DType, Scalar
+from pipeline.schema.plan import Call, FromWorker, Launch, Plan
 
 GUARD_BYTES = 2**16
 POISON = 0xFFF5  # repeated, a NaN in every float of 16 bits or more; no arithmetic makes this one

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.data.chunks import map_chunks
-from pipeline.results.storage import replacing
+from pipeline.system.storage import replacing
 from pipeline.trial.bench import is_poison
 
 _PICTURE_CELLS = 256

@@ -10,7 +10,7 @@ import numpy as np
 
 from pipeline.devices.nvml import Sensors
 from pipeline.results.record import Outcome
-from pipeline.spec.plan import Problem
+from pipeline.schema.plan import Problem
 from pipeline.trial.bench import Bench
 
 SETTLE_S = 0.5  # for power to rise and the sensor to follow

@@ -8,7 +8,7 @@ from pycuda import driver
 
 from pipeline.data.cases import make_inputs
 from pipeline.devices.discovery import open_device
-from pipeline.spec.plan import Plan
+from pipeline.schema.plan import Plan
 from pipeline.trial.bench import Bench
 
 

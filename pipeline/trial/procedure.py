@@ -11,22 +11,20 @@ from typing import Any
 import numpy as np
 import psutil
 
+from pipeline.code.files import Function
+from pipeline.code.functions import call_by_name
 from pipeline.data.cases import Case, Cases, has_new_values
 from pipeline.devices.cpu import CpuDevice
 from pipeline.devices.device import Device, Fault
 from pipeline.devices.nvml import open_sensors
-from pipeline.results.record import Outcome
-from pipeline.results.storage import replacing, write_csv
-from pipeline.spec.errors import CompileError, Skip, UsageError, Wrong
-from pipeline.spec.files import Function
-from pipeline.spec.functions import call_by_name
-from pipeline.spec.plan import Call, Plan, Problem, Trial
+from pipeline.errors import CompileError, Skip, UsageError, Wrong
+from pipeline.results.record import TIMED_PHASE, Outcome
+from pipeline.schema.plan import Call, Plan, Problem, Trial
+from pipeline.system.storage import replacing, write_csv
 from pipeline.trial import energy, timing
 from pipeline.trial.bench import Bench
 from pipeline.trial.summary import summarise
 from pipeline.trial.validation import Announce, Validator
-
-TIMED_PHASE = "kernel"
 
 
 def run_trial(trial: Trial, folder: Path, device: Device, cases: Cases, announce: Announce) -> Outcome:

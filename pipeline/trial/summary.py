@@ -4,8 +4,8 @@ import numpy as np
 
 from pipeline.devices.roofline import floors_ms, peak_tflops
 from pipeline.results.record import Outcome
-from pipeline.spec.plan import Plan, Target
-from pipeline.spec.settings import Settings
+from pipeline.schema.plan import Plan, Target
+from pipeline.schema.settings import Settings
 from pipeline.trial.timing import estimate
 
 _NOISY_SPREAD = 0.1

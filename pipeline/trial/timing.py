@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.spec.settings import Timing
+from pipeline.schema.settings import Timing
 
 # Rounds -> milliseconds, one row for each round and one column for each kernel in it.
 TimeRounds = Callable[[int], np.ndarray]

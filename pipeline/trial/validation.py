@@ -7,7 +7,7 @@ import numpy as np
 
 from pipeline.data.cases import Case
 from pipeline.data.chunks import map_chunks
-from pipeline.spec.errors import Wrong
+from pipeline.errors import Wrong
 from pipeline.trial.bench import Bench, is_poison
 from pipeline.trial.diagnosis import describe, draw
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from pipeline.data.cases import Cases
 from pipeline.devices.discovery import open_device
+from pipeline.errors import UsageError
 from pipeline.results.record import Outcome
-from pipeline.spec.errors import UsageError
 from pipeline.trial.procedure import run_trial
 
 

@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal, Protocol
 
 from pydantic import Field, PositiveInt
 
+from pipeline.errors import UsageError
 from pipeline.results.folder import SweepFolder
 from pipeline.results.record import Result
-from pipeline.spec.errors import UsageError
-from pipeline.spec.schema import Strict
+from pipeline.schema.keys import Strict
 from pipeline.sweep.environment import Site
 from pipeline.sweep.executors.local import local_stations
 from pipeline.sweep.executors.pool import Pool

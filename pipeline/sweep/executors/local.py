@@ -4,8 +4,8 @@ import os
 import re
 
 from pipeline.devices import nvml
-from pipeline.spec.errors import UsageError
-from pipeline.sweep.station import Station
+from pipeline.errors import UsageError
+from pipeline.sweep.gpu_runner import Station
 
 
 def choose_cards(gpus: str) -> list[str]:

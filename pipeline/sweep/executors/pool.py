@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
 
+from pipeline.errors import DeviceLost, UsageError
 from pipeline.results.folder import SweepFolder
 from pipeline.results.record import Result
-from pipeline.spec.errors import DeviceLost, UsageError
 from pipeline.sweep.environment import Site
 from pipeline.sweep.jobs import Job
 

@@ -13,16 +13,16 @@ import ray
 from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from pipeline.code.snapshot import write_files
+from pipeline.errors import DeviceLost, UsageError
 from pipeline.results.folder import SweepFolder
 from pipeline.results.record import Result
-from pipeline.results.storage import replacing
-from pipeline.spec.errors import DeviceLost, UsageError
-from pipeline.spec.plan import Stored
-from pipeline.spec.snapshot import write_files
+from pipeline.schema.plan import Stored
 from pipeline.sweep.environment import Site
 from pipeline.sweep.executors.pool import Pool
+from pipeline.sweep.gpu_runner import Station
 from pipeline.sweep.jobs import Job
-from pipeline.sweep.station import Station
+from pipeline.system.storage import replacing
 
 _GRANT_S = 120
 

@@ -13,15 +13,15 @@ import submitit
 from submitit.core.utils import FailedJobError
 
 from pipeline.data.chunks import pieces
+from pipeline.errors import UsageError
 from pipeline.results.folder import SweepFolder
 from pipeline.results.record import Result
-from pipeline.results.storage import replacing
-from pipeline.spec.cache import digest_of
-from pipeline.spec.errors import UsageError
 from pipeline.sweep.environment import Site
 from pipeline.sweep.executors.pool import Pool
+from pipeline.sweep.gpu_runner import Station
 from pipeline.sweep.jobs import Job
-from pipeline.sweep.station import Station
+from pipeline.system.cache import digest_of
+from pipeline.system.storage import replacing
 
 
 def _probe(kind: str) -> Site | UsageError:

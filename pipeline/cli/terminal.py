@@ -1,0 +1,88 @@
+"""What the commands print. Users' text is never read as markup."""
+
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+from rich.table import Table
+
+from pipeline.report.cells import HEADERS, TEXT_HEADERS, cells, digits, filled, remarks
+from pipeline.results.folder import SweepFolder
+from pipeline.results.ranking import conditions, deciding, rank, title
+from pipeline.results.record import Result
+
+console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+if not console.is_terminal:
+    console.width = 1000  # a log has no edge to wrap at
+_STYLES = dict.fromkeys(("ok", "same", "new"), "") | dict.fromkeys(("faster", "mended"), "green")
+_STYLES |= {"skipped": "dim", "undecided": "yellow"}
+_MOST_ROWS, _MOST_TABLES = 30, 60  # the report has the rest
+
+
+def _printable(text: str) -> str:
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
+
+
+def say(text: str = "", style: str = "") -> None:
+    console.print(_printable(text), style=style)
+
+
+def warn(text: str) -> None:
+    say(text, "yellow")
+
+
+def print_table(headers: Sequence[str], text: Collection[str], rows: Sequence[Mapping[str, str]], by: str) -> None:
+    """Columns of `text` stand to the left. The column `by` gives a row its colour."""
+    table = Table(box=None, pad_edge=False)
+    for header in (headers := filled(headers, rows)):
+        wraps = header in ("parameters", "trial", "note")
+        table.add_column(header, justify="left" if header in text else "right", overflow="fold", no_wrap=not wraps)
+    for row in rows:
+        table.add_row(*(_printable(row.get(header, "")) for header in headers), style=_STYLES.get(row[by], "red"))
+    console.print(table, soft_wrap=False)
+
+
+@contextmanager
+def progress(total: int, done: int, folder: SweepFolder) -> Iterator[Callable[[Result], None]]:
+    """A bar on a terminal, under the failures so far; a line for every trial in a log."""
+    columns = (BarColumn(), MofNCompleteColumn(), "trials,", TimeRemainingColumn(), "left")
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal, speed_estimate_period=600
+    ) as bar:
+        task = bar.add_task("", total=total, completed=done)
+
+        def report(result: Result) -> None:
+            nonlocal done, total
+            done += 1
+            bar.update(task, completed=done, total=(total := max(total, done)))  # a tuning's finals come on top
+            if result.failed or not console.is_terminal:
+                detail = result.reason or f"{digits(result.metrics['time_ms'])} ms"
+                line = f"[{done}/{total}] {result.label}: {result.status}, {detail}"
+                say(f"{line}\n    see {folder.trial(result.trial)}" if result.failed else line)
+
+        yield report
+
+
+def _print_contest(contest: Sequence[Result]) -> None:
+    sample, places = contest[-1], rank(contest)[:_MOST_ROWS]  # not the baseline, which may be of another operation
+    say(f"\n{title(sample)} ({conditions(sample)})", "bold")
+    print_table(HEADERS, TEXT_HEADERS, list(map(cells, places)), "status")
+    for result in (place.result for place in places):
+        if said := remarks(result):
+            say(f"  {result.entrant}: {'; '.join(said)}", "dim")
+        if "profile" in result.notes:
+            say(f"\n{result.notes['profile']}")
+    if len(contest) > len(places):
+        say(f"  and {len(contest) - len(places)} more", "dim")
+
+
+def print_results(results: Sequence[Result]) -> None:
+    contests = deciding(results)
+    for contest in contests[:_MOST_TABLES]:
+        _print_contest(contest)
+    if len(contests) > _MOST_TABLES:
+        say(f"\nand {len(contests) - _MOST_TABLES} more problems")
+    if any(result.emulated for result in results):
+        say("\nThese kernels were emulated on the CPU. Their times tell nothing of GPU speed.", "yellow")

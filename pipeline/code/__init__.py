@@ -1,0 +1,1 @@
+"""What a trial's code is: found, hashed, stored and loaded."""

@@ -1,0 +1,1 @@
+"""Turns a translation unit into a binary, with no device."""

@@ -1,0 +1,62 @@
+"""Reads `key=value` words with Hydra's grammar, but lets paths and generators be written plainly."""
+
+import os
+import re
+from itertools import islice
+from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Glob, Override, Transformer
+from hydra.errors import HydraException
+
+from pipeline.errors import UsageError
+
+MAX_TRIALS = 1_000_000
+_PARSER = OverridesParser.create()
+_NEVER_SWEPT = ("out", "executor.address", "tracking.uri", "tracking.experiment")
+_MAY_BE_A_PATH = re.compile(r"kernel|baseline|figures|inputs\.\w+")
+
+
+def _unquoted(text: str) -> str:
+    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" else text
+
+
+def plain_value(text: str) -> str | None:
+    return None if text == "null" else _unquoted(text)
+
+
+def _values(override: Override) -> list[Any] | Glob:
+    if isinstance(glob := override._value, Glob):
+        return glob
+    if override.is_interval_sweep():
+        raise UsageError(f"{override.input_line}: a sweep needs its values listed. Use range() or commas.")
+    if not override.is_sweep_override():
+        return [override.value()]
+    values = islice(override.sweep_iterator(Transformer.identity), MAX_TRIALS + 1)
+    return [Override._convert_value(value) for value in values]
+
+
+def parse_override(word: str) -> tuple[str, list[Any] | Glob]:
+    """A key and the values that it takes. `+` is never needed, and `~key` restores a key's default."""
+    key, equals, text = word.partition("=")
+    if key.startswith("~"):
+        return key[1:], [None]
+    key = key.lstrip("+")
+    if not equals or not re.fullmatch(r"[\w.]+|executor\.sbatch\.[\w-]+", key):
+        raise UsageError(f"{word!r} is not key=value. Write it with no spaces, like tile=16 or -m tile=16,32.")
+    if not text:
+        raise UsageError(f"{word} has no value. Give one, or leave the key out.")
+    if key in _NEVER_SWEPT or key.startswith("executor.sbatch."):
+        return key, [plain_value(text)]
+    if _MAY_BE_A_PATH.fullmatch(key) and os.path.isfile(os.path.expanduser(text)):  # noqa: PTH111, PTH113 (never raise)
+        return key, [text]
+    if re.search(r"\d,0\d\d(?!\d)", text) and not _MAY_BE_A_PATH.fullmatch(key):
+        plain = re.sub(r"(?<=\d),(?=0\d\d)", "", text)
+        raise UsageError(f"{word}: a comma separates the values of a sweep. For one number, write {key}={plain}.")
+    try:
+        return key, _values(_PARSER.parse_override(f"{key}={text}"))
+    except (HydraException, ValueError) as error:
+        if not _MAY_BE_A_PATH.fullmatch(key):
+            detail = str(error).splitlines()[0]
+            raise UsageError(f"cannot read {word!r}: {detail}. Write values like 16,32 or range(8,65,8).") from None
+    return key, [_unquoted(part.strip()) for part in re.split(r",(?![^()]*\))", text)]

@@ -1,0 +1,87 @@
+"""The report's tables, as rows of text."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pipeline.code.files import read_text
+from pipeline.report.cells import HEADERS, RESOURCES, cells, digits, filled, remarks
+from pipeline.results.folder import Sweep
+from pipeline.results.ranking import Standing, conditions, contests, rank, title
+from pipeline.results.record import Result
+
+_MOST_LOGS, _LOG_CHARACTERS = 40, 4000
+Row = dict[str, str]
+
+
+@dataclass
+class Table:
+    headers: Sequence[str]
+    rows: Sequence[Row]
+
+    def __post_init__(self) -> None:
+        self.headers = filled(self.headers, self.rows)
+
+
+def _next_best(standing: Standing) -> str:
+    if ties := standing.ties:
+        return f"ties with {', '.join(result.entrant for result in ties[:2])}" + ", ..." * (len(ties) > 2)
+    if not standing.runner_up:
+        return ""
+    first, second = standing.winner.metrics, standing.runner_up.metrics
+    by_ratio = "vs_baseline" in first.keys() & second.keys()
+    lead = first["vs_baseline"] / second["vs_baseline"] if by_ratio else second["time_ms"] / first["time_ms"]
+    return f"{standing.runner_up.entrant}, {lead - 1:.1%} slower"
+
+
+def winners(standings: Sequence[Standing]) -> Table:
+    several_devices = len({standing.winner.device for standing in standings}) > 1
+    rows = []
+    for standing in standings:
+        winner, metrics, (rate, unit) = standing.winner, standing.winner.metrics, standing.winner.throughput
+        row = {"problem": title(winner), "winner": winner.entrant, "next": _next_best(standing)}
+        row |= {"time ms": digits(metrics["time_ms"]), "rate": f"{digits(rate)} {unit}"}
+        row["conditions"] = ", ".join([*[winner.device] * several_devices, conditions(winner), *winner.doubts])
+        if "vs_baseline" in metrics and winner.stage != "final":
+            row["vs baseline"] = f"{metrics['vs_baseline']:.3f}x {winner.baseline}"
+        rows.append(row)
+    return Table(("problem", "winner", "vs baseline", "time ms", "rate", "next", "conditions"), rows)
+
+
+def trials(results: Sequence[Result]) -> Table:
+    several_cards = len({(result.host, result.gpu_uuid) for result in results}) > 1
+    rows = []
+    for place in (place for contest in contests(results) for place in rank(contest)):
+        result, metrics = place.result, place.result.metrics
+        row = cells(place) | {header: f"{metrics[name]:.0f}" for name, header in RESOURCES.items() if name in metrics}
+        row |= {"problem": f"{title(result)} {result.stage}".strip(), "flags": "; ".join(remarks(result))[:300]}
+        row["occupancy"] = f"{metrics['occupancy']:.0%}" if "occupancy" in metrics else ""
+        row["where"] = f"{result.host} {result.device} {result.gpu_uuid[:12]}" if several_cards else ""
+        rows.append(row)
+    return Table(("problem", *HEADERS, *RESOURCES.values(), "occupancy", "where", "flags"), rows)
+
+
+def _unfinished(sweep: Sweep) -> Iterator[tuple[str, str, str, Path | None]]:
+    """The status, reason, name and log of each trial that has no time."""
+    for result in sweep.results:
+        log = sweep.folder.trial(result.trial) / ("compile.log" if result.status == "compile_error" else "worker.log")
+        if result.status != "ok":
+            yield result.status, result.reason, result.label, log if result.failed and log.exists() else None
+    for name in sweep.not_run:
+        yield "not run", "; ".join(sweep.manifest.troubles) or "the sweep ended before it", name, None
+
+
+def mishaps(sweeps: Sequence[Sweep]) -> Table:
+    """Failures first. Trials that share a reason share a row."""
+    groups = defaultdict(list)
+    for sweep in sweeps:
+        for status, reason, name, log in _unfinished(sweep):
+            groups[status, reason].append((name, log))
+    rows: list[Row] = []
+    for status, reason in sorted(groups, key=lambda group: group[0] == "skipped"):
+        (name, log), *others = groups[status, reason]
+        text = read_text(log)[:_LOG_CHARACTERS] if log and len(rows) < _MOST_LOGS else ""
+        named = f"{name} and {len(others)} more" if others else name
+        rows.append({"status": status, "trials": named, "reason": reason[:500], "log": text})
+    return Table(("status", "trials", "reason"), rows)

@@ -1,1 +1,0 @@
-"""What people look at: the terminal, the report, comparisons, exports and MLflow."""

@@ -1,0 +1,1 @@
+"""The YAML's keys, types and expressions, and the concrete plan that they become."""

@@ -1,0 +1,132 @@
+"""Element types, and the two things that YAML makes of them: arrays `T[m, k]` and scalars `int32(n)`."""
+
+import importlib
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pipeline.errors import Skip, unknown
+
+
+@dataclass(frozen=True)
+class DType:
+    name: str
+    storage: str
+    cpp: str
+    precision: int = 0  # significant bits of a floating-point type
+    header: str = ""
+
+    def __str__(self) -> str:
+        return self.name
+
+    def __getitem__(self, shape: int | tuple[int, ...]) -> "Array":
+        extents = shape if isinstance(shape, tuple) else (shape,)
+        if not all(isinstance(extent, int) and extent > 0 for extent in extents):
+            raise ValueError(f"extents must be positive whole numbers, not {extents}")
+        return Array(self, extents)
+
+    def __call__(self, value: float) -> "Scalar":
+        if self.is_integer:
+            if value != int(value):
+                raise ValueError(f"{value} is not a whole number")
+            if not self.lowest <= value <= self.largest:
+                raise Skip(f"the argument {value} does not fit in {self}")
+        return Scalar(self, int(value) if self.is_integer else float(value))
+
+    @property
+    def _library(self) -> Any:
+        """Importing ml_dtypes can take a second, so only its own types do."""
+        return np if hasattr(np, self.storage) else importlib.import_module("ml_dtypes")
+
+    @cached_property
+    def numpy(self) -> np.dtype[Any]:
+        return np.dtype(getattr(self._library, self.storage))
+
+    @property
+    def size(self) -> int:
+        return self.numpy.itemsize
+
+    @property
+    def is_integer(self) -> bool:
+        return not self.precision
+
+    @property
+    def roundoff(self) -> float:
+        """The largest relative error of rounding to nearest."""
+        return 2.0**-self.precision
+
+    @property
+    def largest(self) -> float:
+        return np.iinfo(self.numpy).max if self.is_integer else float(self._library.finfo(self.numpy).max)
+
+    @property
+    def lowest(self) -> float:
+        return np.iinfo(self.numpy).min if self.is_integer else -self.largest
+
+    @property
+    def underflow(self) -> float:
+        """The absolute error of storing a tiny value. fp32 arithmetic may flush its subnormals to zero."""
+        arithmetic = np.float64 if self.name == "fp64" else np.float32
+        return max(float(self._library.finfo(self.numpy).smallest_subnormal), float(np.finfo(arithmetic).tiny))
+
+    def cast(self, values: np.ndarray) -> np.ndarray:
+        stored = values.astype(self.numpy)
+        if self.name == "tf32":  # rounded here, so that truncating and rounding hardware see the same values
+            rounded = ((stored.view(np.uint32) + 0x1000) & 0xFFFFE000).view(np.float32)
+            return np.where(np.isnan(stored), stored, rounded)
+        return stored
+
+
+@dataclass(frozen=True)
+class Array:
+    """A dense row-major array. Those that a kernel's YAML declares have a name."""
+
+    dtype: DType
+    shape: tuple[int, ...]
+    name: str = ""
+
+    @property
+    def count(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.count * self.dtype.size
+
+
+@dataclass(frozen=True)
+class Scalar:
+    dtype: DType
+    value: float
+
+
+DTYPES = {
+    dtype.name: dtype
+    for dtype in (
+        DType("fp64", "float64", "double", 53),
+        DType("fp32", "float32", "float", 24),
+        DType("tf32", "float32", "float", 11),
+        DType("fp16", "float16", "__half", 11, "cuda_fp16.h"),
+        DType("bf16", "bfloat16", "__nv_bfloat16", 8, "cuda_bf16.h"),
+        DType("fp8", "float8_e4m3fn", "__nv_fp8_e4m3", 4, "cuda_fp8.h"),
+        *(DType(name, name, f"{name}_t") for name in ("int64", "int32", "int8", "uint64", "uint32", "uint8")),
+    )
+}
+ALIASES = {
+    **dict.fromkeys(("float64", "double", "f64"), "fp64"),
+    **dict.fromkeys(("float32", "float", "single", "f32"), "fp32"),
+    **dict.fromkeys(("float16", "half", "f16"), "fp16"),
+    **dict.fromkeys(("float8", "e4m3"), "fp8"),
+    "bfloat16": "bf16",
+    "int": "int32",
+}
+
+
+def parse_dtype(name: object) -> DType:
+    word = str(name).lower()
+    if (dtype := DTYPES.get(ALIASES.get(word, word))) is None:
+        raise unknown("dtype", name, DTYPES)
+    return dtype

@@ -1,0 +1,97 @@
+"""The expressions of a kernel's YAML. The whitelist guards against mistakes, not against malice."""
+
+import ast
+import math
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+import simpleeval
+
+from pipeline.errors import Skip, UsageError
+from pipeline.schema.dtypes import DTYPES
+
+BUILT_IN: dict[str, Any] = {
+    **DTYPES,
+    "true": True,
+    "false": False,
+    "min": min,
+    "max": max,
+    "abs": abs,
+    "gcd": math.gcd,
+    "cdiv": lambda a, b: -(-a // b),
+    "align": lambda a, b: -(-a // b) * b,
+    "clamp": lambda a, low, high: max(low, min(a, high)),
+    "pow2": lambda a: 1 << (a - 1).bit_length(),
+    "sizeof": lambda dtype: dtype.size,
+}
+_SYNTAX = (ast.Name, ast.Constant, ast.UnaryOp, ast.BinOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Call, ast.Subscript)
+
+
+@cache
+def _parse(text: str) -> ast.expr:
+    try:
+        return ast.parse(f"({text})", mode="eval").body
+    except SyntaxError as error:
+        raise UsageError(f"`{text}` is not an expression: {error.msg}") from None
+
+
+@cache
+def names_in(text: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(node.id for node in ast.walk(_parse(text)) if isinstance(node, ast.Name)))
+
+
+class Scope(dict[str, Any]):
+    """Named values, and named expressions that are evaluated on first use, in whatever order they need."""
+
+    def __init__(self, origin: object, values: Mapping[str, Any], deferred: Mapping[str, str]) -> None:
+        super().__init__({**BUILT_IN, **values})
+        self._origin = origin
+        self._deferred = deferred
+        self._pending: set[str] = set()
+        self._evaluator = simpleeval.SimpleEval(names=self)
+        self._evaluator.functions = self
+        self._evaluator.nodes = {kind: self._evaluator.nodes[kind] for kind in _SYNTAX}
+        self._evaluator.nodes[ast.Tuple] = lambda node: tuple(self._evaluator.eval("", item) for item in node.elts)
+
+    def __missing__(self, name: str) -> Any:
+        if name in self._pending:
+            raise UsageError(f"{self._origin}: {name} is defined in terms of itself; break the circle")
+        text = self._deferred[name]
+        self._pending.add(name)
+        try:
+            self[name] = self.evaluate(text)
+        finally:
+            self._pending.remove(name)
+        return self[name]
+
+    def evaluate(self, text: str) -> Any:
+        try:
+            return self._evaluator.eval(text, _parse(text))
+        except ZeroDivisionError:
+            raise Skip(f"`{text}` divides by zero") from None
+        except (simpleeval.InvalidExpression, TypeError, ValueError, AttributeError, LookupError) as error:
+            raise self.mistake(text, f"cannot be evaluated: {error}") from None
+
+    def items_of(self, text: str) -> tuple[Any, ...]:
+        value = self.evaluate(text)
+        return value if isinstance(value, tuple) else (value,)
+
+    def integers(self, text: str) -> tuple[int, ...]:
+        values = self.items_of(text)
+        if not all(isinstance(value, int) for value in values):
+            raise self.mistake(text, f"gives {values}, not whole numbers; divide with // or cdiv()")
+        return values
+
+    def integer(self, text: str) -> int:
+        if len(values := self.integers(text)) != 1:
+            raise self.mistake(text, "must give one whole number")
+        return values[0]
+
+    def explain(self, text: str) -> str:
+        """The expression with the values that it used."""
+        values = ", ".join(f"{name}={self[name]}" for name in names_in(text) if name in self and name not in BUILT_IN)
+        return f"{text} ({values})" if values else text
+
+    def mistake(self, text: str, complaint: str) -> UsageError:
+        return UsageError(f"{self._origin}: `{text}` {complaint}")

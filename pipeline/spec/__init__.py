@@ -1,1 +1,0 @@
-"""From YAML to a concrete plan, with no side effects."""

@@ -1,0 +1,1 @@
+"""What the operating system gives: processes, cores, whole files and the cache."""

@@ -1,0 +1,63 @@
+"""Helper processes. Each ends, with all that it started, when its parent does."""
+
+import fcntl
+import gc
+import importlib
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from multiprocessing.connection import Connection, Pipe
+from typing import Any
+
+CORES = len(os.sched_getaffinity(0))
+# A compiler gives way to the trials that are being timed, and one that would never finish is ended.
+COMPILER_LIMITS = "ulimit -t 600 2>/dev/null; exec nice"
+
+
+class Tethered:
+    """Runs a command in a session of its own, where Ctrl-C reaches only the parent."""
+
+    def __init__(self, command: Sequence[str], shared: Sequence[int] = (), **options: Any) -> None:
+        # However the parent ends, its end of this pipe closes, and the system then kills the child's whole group.
+        theirs, ours = os.pipe()
+        self._tether = os.fdopen(ours, "wb")
+        self.process = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, pass_fds=[theirs, *shared], start_new_session=True, **options
+        )
+        fcntl.fcntl(theirs, fcntl.F_SETOWN, -self.process.pid)
+        fcntl.fcntl(theirs, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(theirs, fcntl.F_SETFL, os.O_ASYNC)
+        os.close(theirs)
+
+    def stop(self, patience: float = 0) -> int | None:
+        """The exit status. A process that is stuck in a dead driver has none."""
+        if not self._tether.closed:
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(patience)
+            with suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+            self._tether.close()
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(10)
+        return self.process.returncode
+
+
+class Child(Tethered):
+    def __init__(self, module: str, **environment: str) -> None:
+        """Runs `module.serve(pipe)`."""
+        self.pipe, theirs = Pipe()
+        command = [sys.executable, "-m", __name__, module, str(theirs.fileno())]
+        super().__init__(command, [theirs.fileno()], env=os.environ | environment)
+        theirs.close()
+
+
+if __name__ == "__main__":
+    # Schedulers send it to every process of a job, and a worker's death would be blamed on its kernel.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    gc.set_threshold(20_000)  # as in pipeline/__main__.py
+    os.set_inheritable(int(sys.argv[2]), False)
+    with suppress(EOFError, ConnectionError):
+        importlib.import_module(sys.argv[1]).serve(Connection(int(sys.argv[2])))

@@ -1,0 +1,1 @@
+"""Runs a trial under NVIDIA's tools, and reads what they found."""

@@ -1,0 +1,88 @@
+"""Runs a trial once more under Nsight Compute or compute-sanitizer, and adds what they found to its outcome."""
+
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from pipeline.code.files import read_text
+from pipeline.compilers.nvcc import find_tool
+from pipeline.results.record import Outcome
+from pipeline.schema.plan import Launch, Plan, Trial
+from pipeline.system.processes import Tethered
+from pipeline.system.storage import write_text
+from pipeline.tools import findings
+
+Under = Callable[[Sequence[str], Path], None]  # runs the trial under a command, and writes the output to a file
+
+
+def apply_tools(outcome: Outcome, trial: Trial, folder: Path, stored: Path, card: str | None) -> None:
+    if not trial.tools or trial.plan.on_host or outcome.status not in ("ok", "wrong", "crashed"):
+        return
+    under = partial(_run_under, _with_line_numbers(trial.plan), stored, card, trial.settings.timeout)
+    for tool in trial.tools:
+        try:
+            (_profile if tool == "ncu" else _sanitize)(outcome, str(find_tool(tool)), under, folder)
+        except findings.ToolFailed as failure:
+            if not outcome.failed:
+                outcome.fail("error", f"{tool} {failure}")
+
+
+def _with_line_numbers(plan: Plan) -> Plan:
+    steps = (
+        replace(step, unit=replace(step.unit, flags=(*step.unit.flags, "-lineinfo")))
+        if isinstance(step, Launch)
+        else step
+        for step in plan.steps
+    )
+    return replace(plan, steps=tuple(steps))
+
+
+def _run_under(plan: Plan, stored: Path, card: str | None, timeout: float, command: Sequence[str], log: Path) -> None:
+    environment = os.environ | ({} if card is None else {"CUDA_VISIBLE_DEVICES": card})
+    with tempfile.NamedTemporaryFile() as job, log.open("wb") as output:
+        Path(job.name).write_bytes(pickle.dumps((plan, stored)))
+        words = [*command, sys.executable, "-m", "pipeline.trial.once", job.name]
+        tool = Tethered(words, stdout=output, stderr=output, env=environment)
+        try:
+            tool.process.wait(timeout)
+        except subprocess.TimeoutExpired:
+            raise findings.ToolFailed(
+                f"was still running after {timeout:g} s. Raise `timeout`, or lower `size`."
+            ) from None
+        finally:
+            tool.stop()
+
+
+def _profile(outcome: Outcome, ncu: str, under: Under, folder: Path) -> None:
+    if outcome.status == "crashed":
+        return
+    report, log = folder / "profile.ncu-rep", folder / "profile.log"
+    options = "--clock-control none --profile-from-start off --set full --force-overwrite --export"
+    under([ncu, *options.split(), str(report).replace("%", "%%")], log)
+    if not report.exists():
+        raise findings.why_it_failed(read_text(log))
+    export = [ncu, "--import", str(report), "--csv", "--page", "raw", "--print-units", "base"]
+    table = subprocess.run(export, capture_output=True, text=True, check=False).stdout
+    write_text(folder / "profile.csv", table)
+    counters, outcome.notes["profile"] = findings.read_profile(table)
+    outcome.figures |= counters
+
+
+def _sanitize(outcome: Outcome, sanitizer: str, under: Under, folder: Path) -> None:
+    common = "--report-api-errors no --print-limit 20 --show-backtrace device"
+    for check, options in (("memcheck", "--padding 256"), ("racecheck", ""), ("synccheck", "")):
+        log = folder / f"{check}.log"
+        under([sanitizer, "--tool", check, *f"{common} {options}".split()], log)
+        outcome.figures[f"{check}_errors"], finding = findings.read_sanitizer(read_text(log))
+        if outcome.figures[f"{check}_errors"]:
+            reasons = filter(None, [f"{check}: {finding}", outcome.reason])
+            outcome.fail(outcome.status if outcome.failed else "wrong", "; ".join(reasons))
+            return
+        if finding:
+            outcome.flags.append(f"{check} warns: {finding}")

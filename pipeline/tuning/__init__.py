@@ -1,0 +1,1 @@
+"""The search for a kernel's best parameters, and its stages."""
