@@ -11,7 +11,7 @@ from pathlib import Path
 import yaml
 
 from pipeline.results.folder import Sweep, SweepFolder
-from pipeline.results.ranking import standings
+from pipeline.results.ranking import best_of_each
 from pipeline.results.record import Result, pairs
 
 KERNEL = Path(__file__).resolve().parents[1] / "examples" / "conv2d" / "conv2d.yaml"
@@ -24,7 +24,7 @@ def run(folder: Path, words: str) -> Sweep:
 
 
 def winner(sweep: Sweep) -> Result:
-    return standings(sweep.results)[0].winner
+    return best_of_each(sweep.results)[0].winner
 
 
 def as_baseline(best: Result, path: Path) -> Path:
@@ -37,7 +37,7 @@ def as_baseline(best: Result, path: Path) -> Path:
 def main(scratch: Path) -> None:
     exhaustive = run(scratch / "all", "tune budget=1h")
     count, best = sum(result.stage == "screening" for result in exhaustive.results), winner(exhaustive)
-    print(f"On {best.device}, the best of {count}: {best.entrant}, {best.metrics['time_ms']:.5f} ms", flush=True)
+    print(f"On {best.device}, the best of {count}: {best.config_label}, {best.metrics['time_ms']:.5f} ms", flush=True)
     baseline = as_baseline(best, scratch / "best.yaml")
     for seed in range(5):
         # Fewer by the most that the final takes, so that all together are a fifth.

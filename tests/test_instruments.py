@@ -7,7 +7,7 @@ import pytest
 from support import EXAMPLES, H100, OFFLINE, ROOT, cli, command, plan, results, saxpy, tracked
 
 from pipeline.errors import UsageError
-from pipeline.sweep.environment import Site
+from pipeline.sweep.environment import Environment
 from pipeline.sweep.jobs import as_jobs
 from pipeline.tools.findings import ToolFailed, read_profile, read_sanitizer, why_it_failed
 
@@ -98,4 +98,4 @@ def test_a_missing_gpu_tool_or_permission_is_named():
     code, text = command(f"profile device=cpu {OFFLINE}")
     assert code == 2 and "ncu needs a GPU" in text and not Path("sweep").exists()
     with pytest.raises(UsageError, match="compute-sanitizer was not found on node7"):
-        as_jobs(plan("sanitize=true"), Site(H100, "node7", {}, {}, ("ncu",)))
+        as_jobs(plan("sanitize=true"), Environment(H100, "node7", {}, {}, ("ncu",)))

@@ -57,7 +57,7 @@ def test_the_report_leads_with_the_winner_draws_all_it_has_and_sorts(browser):
         for chart in browser.find_elements("css selector", "body > .charts .chart")
     )
     assert any("abcdef0" in text for text in texts(browser, ".xtick")) and "kernel" in texts(browser, ".legendtext")
-    assert texts(browser, "pre") == [HOSTILE] and "unborn" in texts(browser, "#mishaps td")
+    assert texts(browser, "pre") == [HOSTILE] and "unborn" in texts(browser, "#failures td")
     assert (
         browser.title == "kernels"
         and not browser.find_elements("css selector", "img")

@@ -7,11 +7,11 @@ from support import FORMAT_1, result
 
 from pipeline.cli.terminal import print_results
 from pipeline.errors import UsageError
-from pipeline.results.ranking import contests, rank
+from pipeline.results.ranking import groups, rank
 from pipeline.results.record import Result, write_results
 
 
-def standings(*results):
+def places(*results):
     return [(place.result.kernel, place.rank, place.tied) for place in rank(results)]
 
 
@@ -31,18 +31,18 @@ def test_a_later_format_is_refused():
 def test_results_within_noise_tie_in_any_order():
     field = [result("a", 1.0), result("b", 1.004), result("c", 1.1), result("wrong", 0.1, status="wrong")]
     expected = [("a", 1, True), ("b", 1, True), ("c", 3, False), ("wrong", None, False)]
-    assert standings(*field) == standings(*reversed(field)) == expected
-    assert standings(result("a", 1.0, width=0.06), result("c", 1.1, width=0.06))[1] == ("c", 1, True)
+    assert places(*field) == places(*reversed(field)) == expected
+    assert places(result("a", 1.0, width=0.06), result("c", 1.1, width=0.06))[1] == ("c", 1, True)
 
 
 def test_ratios_measured_side_by_side_outrank_times_measured_apart():
-    assert standings(result("baseline", 1.0, ratio=1), result("hot", 1.05, ratio=1.1))[0] == ("hot", 1, False)
+    assert places(result("baseline", 1.0, ratio=1), result("hot", 1.05, ratio=1.1))[0] == ("hot", 1, False)
 
 
 @pytest.mark.parametrize("change", [{"cache": "warm"}, {"emulated": True}, {"timing": "other"}, {"problem": "other"}])
 def test_results_under_different_conditions_are_never_ranked_together(change):
-    assert len(contests([result("a", 1), result("b", 2)])) == 1
-    assert len(contests([result("a", 1), result("b", 2, **change)])) == 2
+    assert len(groups([result("a", 1), result("b", 2)])) == 1
+    assert len(groups([result("a", 1), result("b", 2, **change)])) == 2
 
 
 def test_users_text_stays_text(capsys):

@@ -14,7 +14,7 @@ from pipeline.data.expected import Expected
 from pipeline.devices.device import Device
 from pipeline.errors import Skip
 from pipeline.schema.dtypes import DTYPES, Array, DType
-from pipeline.schema.plan import Launch, Problem, Unit
+from pipeline.schema.plan import Launch, Problem, TranslationUnit
 
 _HOST_LIMIT = 2**34  # multiplications; NumPy needs about 0.2 s for these on 16 cores
 _PANEL = 2**24  # elements that are widened at a time
@@ -51,7 +51,7 @@ def device_product(device: Device, dtype: DType, a: np.ndarray, b: np.ndarray, n
     source, symbol = find_source("gemm/reference.cu:reference_gemm")
     template = (dtype, DTYPES["uint32"] if dtype.is_integer else sums, nt, absolute)
     arch = f"sm_{device.target.capability}" if device.target.is_gpu else "cpu"
-    unit = Unit(translation_unit(source, symbol, template, args, {}), arch)
+    unit = TranslationUnit(translation_unit(source, symbol, template, args, {}), arch)
     launch = Launch(symbol, unit, (math.ceil(m / 64) * math.ceil(n / 64), 1, 1), (16, 16, 1), 0, args)
     memory = {array.name: device.allocate(array.nbytes) for array in arrays}
     device.write(memory["a"].address, a)

@@ -15,14 +15,14 @@ from pipeline.errors import CompileError
 from pipeline.planning.composition import Request
 from pipeline.report.cells import RESOURCES
 from pipeline.results.record import pairs
-from pipeline.schema.plan import Launch, Plan, Target, Unit
+from pipeline.schema.plan import Launch, Plan, Target, TranslationUnit
 from pipeline.system.processes import CORES
 
 _TEXT = ("kernel", "dtype", "size", "parameters", "status", "note")
 _REGISTERS_PER_BLOCK = 2**16
 
 
-def _verdict(plan: Plan, target: Target, builds: dict[Unit, Future[Path]]) -> dict[str, str]:
+def _verdict(plan: Plan, target: Target, builds: dict[TranslationUnit, Future[Path]]) -> dict[str, str]:
     resources: dict[str, float] = {}
     skip = plan.skip
     for launch in (step for step in plan.steps if isinstance(step, Launch)):

@@ -55,14 +55,13 @@ def write_winners(sweeps: Sequence[Sweep], out: Path | None) -> int:
 
 
 def _send(folder: SweepFolder, store: Store) -> str:
-    from pipeline.tracking.logger import Copy  # MLflow is slow to import
 
     sweep, page = folder.load(), folder.path / "report.html"
     written = page.stat().st_mtime if page.exists() else 0
     if os.access(folder.path, os.W_OK) and any(result.finished > written for result in sweep.results):  # it was killed
         write_results(folder.path / "results.csv", sweep.results)
         write_text(page, report.as_html([sweep]))
-    copy = Copy(store, SweepFolder(folder.path.resolve()))
+    copy = SweepLogger(store, SweepFolder(folder.path.resolve()))
     sent = sum(map(copy.add, sweep.manifest.trials))
     copy.finish()
     return f"sent {sent} of {len(sweep.results)} trials"

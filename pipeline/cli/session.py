@@ -13,17 +13,17 @@ from pipeline.errors import UsageError
 from pipeline.planning.expansion import Point
 from pipeline.planning.problems import Problems
 from pipeline.results.folder import Sweep, SweepFolder
-from pipeline.results.ranking import census
+from pipeline.results.ranking import status_counts
 from pipeline.results.record import Result
 from pipeline.schema.keys import Strict, validated
 from pipeline.schema.plan import Trial
 from pipeline.sweep import executors
-from pipeline.sweep.environment import Site, git_commit
+from pipeline.sweep.environment import Environment, git_commit
 from pipeline.sweep.jobs import as_jobs
 from pipeline.sweep.runner import Runner
 from pipeline.system.credentials import without_password
 from pipeline.system.storage import write_text
-from pipeline.tracking.background import Tracker
+from pipeline.tracking.background import BackgroundLogger
 from pipeline.tracking.store import Store
 
 
@@ -59,15 +59,15 @@ class Session:
     options: Options
     folder: SweepFolder
     executor: executors.Executor
-    tracker: Tracker
-    site: Site
+    tracker: BackgroundLogger
+    site: Environment
 
     @classmethod
     @contextmanager
     def open(cls, kind: str, options: Options) -> Iterator["Session"]:
         store, folder = Store.at(options.tracking.uri), SweepFolder.named(options.out)
         executor = executors.start(options.executor, options.device, options.gpus, folder)
-        with closing(executor), closing(Tracker(store)) as tracker:
+        with closing(executor), closing(BackgroundLogger(store)) as tracker:
             yield cls(kind, options, folder, executor, tracker, executor.open())
 
     def run(self, trials: Sequence[Trial], problems: Problems) -> Sweep:
@@ -115,7 +115,7 @@ class Session:
     def _conclude(self, runner: Runner, in_a_hurry: bool) -> None:
         self.sweep = sweep = Sweep(self.folder, runner.manifest, runner.results)
         print_results(sweep.results)
-        say(f"\n{census(sweep)}")
+        say(f"\n{status_counts(sweep)}")
         for trouble in self.executor.troubles:
             say(trouble, "red")
         if sweep.not_run:

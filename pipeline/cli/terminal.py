@@ -10,7 +10,7 @@ from rich.table import Table
 
 from pipeline.report.cells import HEADERS, TEXT_HEADERS, cells, digits, filled, remarks
 from pipeline.results.folder import SweepFolder
-from pipeline.results.ranking import conditions, deciding, rank, title
+from pipeline.results.ranking import conditions, deciding_groups, rank, title
 from pipeline.results.record import Result
 
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -65,24 +65,24 @@ def progress(total: int, done: int, folder: SweepFolder) -> Iterator[Callable[[R
         yield report
 
 
-def _print_contest(contest: Sequence[Result]) -> None:
-    sample, places = contest[-1], rank(contest)[:_MOST_ROWS]  # not the baseline, which may be of another operation
+def _print_group(group: Sequence[Result]) -> None:
+    sample, places = group[-1], rank(group)[:_MOST_ROWS]  # not the baseline, which may be of another operation
     say(f"\n{title(sample)} ({conditions(sample)})", "bold")
     print_table(HEADERS, TEXT_HEADERS, list(map(cells, places)), "status")
     for result in (place.result for place in places):
         if said := remarks(result):
-            say(f"  {result.entrant}: {'; '.join(said)}", "dim")
+            say(f"  {result.config_label}: {'; '.join(said)}", "dim")
         if "profile" in result.notes:
             say(f"\n{result.notes['profile']}")
-    if len(contest) > len(places):
-        say(f"  and {len(contest) - len(places)} more", "dim")
+    if len(group) > len(places):
+        say(f"  and {len(group) - len(places)} more", "dim")
 
 
 def print_results(results: Sequence[Result]) -> None:
-    contests = deciding(results)
-    for contest in contests[:_MOST_TABLES]:
-        _print_contest(contest)
-    if len(contests) > _MOST_TABLES:
-        say(f"\nand {len(contests) - _MOST_TABLES} more problems")
+    groups = deciding_groups(results)
+    for group in groups[:_MOST_TABLES]:
+        _print_group(group)
+    if len(groups) > _MOST_TABLES:
+        say(f"\nand {len(groups) - _MOST_TABLES} more problems")
     if any(result.emulated for result in results):
         say("\nThese kernels were emulated on the CPU. Their times tell nothing of GPU speed.", "yellow")

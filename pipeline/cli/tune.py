@@ -8,7 +8,7 @@ from pipeline.cli.sweep import plan
 from pipeline.cli.terminal import say
 from pipeline.errors import UsageError
 from pipeline.planning.composition import Request
-from pipeline.results.ranking import standings
+from pipeline.results.ranking import best_of_each
 from pipeline.schema.plan import Trial
 from pipeline.sweep.jobs import as_jobs
 from pipeline.tuning.tuner import MOST_PLANNED, Tuner, configurations
@@ -33,7 +33,7 @@ def tune(request: Request, seconds: float, most_trials: int | None) -> int:
         fields: dict[object, list[Trial]] = {}
         for trial in trials:
             if trial.plan.kernel in names:
-                fields.setdefault((trial.contest, trial.settings), []).append(trial)
+                fields.setdefault((trial.problem_id, trial.settings), []).append(trial)
         as_jobs(trials[-1:], session.site)  # a missing tool is found before the search, not after it
         with session.recording(problems) as runner:
             for position, field in enumerate(fields.values()):
@@ -45,7 +45,7 @@ def tune(request: Request, seconds: float, most_trials: int | None) -> int:
                 most = min(len(valid) or 1, most_trials or len(field))
                 session.watch(tuner.run(share, most), most)
                 say(f"Tried {min(len(tuner.screened), len(valid))} of {len(valid)}.")
-    if found := [standing for standing in standings(session.sweep.results) if standing.winner.stage == "final"]:
+    if found := [best for best in best_of_each(session.sweep.results) if best.winner.stage == "final"]:
         say("\n".join(["\nWinners", *map(str, found)]), "bold")
         say(f"Export:  {command_line('export', session.folder.path)}")
     return exit_code(session.sweep)

@@ -17,7 +17,7 @@ from elftools.elf.relocation import RelocationSection
 from pipeline.code.files import read_text
 from pipeline.compilers.stub import ENTRY
 from pipeline.errors import CompileError, UsageError
-from pipeline.schema.plan import Unit, identity
+from pipeline.schema.plan import TranslationUnit, identity
 from pipeline.system.cache import cached
 from pipeline.system.processes import COMPILER_LIMITS
 
@@ -87,12 +87,12 @@ done
     return str(cached(identity(script), fill) / "nvcc")
 
 
-def _options(unit: Unit, folder: Path) -> list[str]:
+def _options(unit: TranslationUnit, folder: Path) -> list[str]:
     includes = [f"-I{headers.locate()}" for headers in unit.include_dirs]
     return ["-std=c++17", "-Xptxas=-v", *includes, *unit.flags, f"--pre-include={folder / 'unit.cu'}"]
 
 
-def source_module_arguments(unit: Unit, folder: Path) -> dict[str, Any]:
+def source_module_arguments(unit: TranslationUnit, folder: Path) -> dict[str, Any]:
     """The source holds no `#include`, or PyCUDA would run the preprocessor on every hit in its cache."""
     return {
         "source": f"// {folder.name}\n",
@@ -104,7 +104,7 @@ def source_module_arguments(unit: Unit, folder: Path) -> dict[str, Any]:
     }
 
 
-def build(unit: Unit) -> Path:
+def build(unit: TranslationUnit) -> Path:
     """Fills the cache that `SourceModule` reads."""
     from pycuda import compiler, driver
 
@@ -118,7 +118,7 @@ def build(unit: Unit) -> Path:
     return cached(identity(unit, nvcc_version()), fill)
 
 
-def build_without_pycuda(unit: Unit) -> Path:
+def build_without_pycuda(unit: TranslationUnit) -> Path:
     def fill(folder: Path) -> None:
         (folder / "unit.cu").write_text(unit.source, encoding="utf-8")
         (folder / "kernel.cu").touch()

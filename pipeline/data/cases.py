@@ -13,7 +13,7 @@ from pipeline.code.functions import call_by_name, load, parameters
 from pipeline.data.expected import Expected
 from pipeline.data.generators import generate, is_random, is_signed_random
 from pipeline.data.reference import expect_from_reference
-from pipeline.schema.plan import Problem, Source, Stored, identity
+from pipeline.schema.plan import Problem, Source, StoredInput, identity
 
 MAX_CACHE_BYTES = 10 * 2**30
 _MOST_CASES = 16  # trials come problem by problem, so older ones are of no use
@@ -36,7 +36,7 @@ def has_new_values(source: Source) -> bool:
 def make_inputs(problem: Problem, sources: Mapping[str, Source], draw: int, stored: Path) -> dict[str, np.ndarray]:
     inputs = {}
     for name, array in problem.inputs.items():
-        if isinstance(source := sources[name], Stored):
+        if isinstance(source := sources[name], StoredInput):
             inputs[name] = np.load(stored / f"{source.digest}.npy").view(array.dtype.numpy).reshape(array.shape)
         else:
             inputs[name] = generate(source, array, problem.seed, draw, problem.arguments)

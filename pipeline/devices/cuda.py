@@ -17,11 +17,11 @@ from pipeline.compilers import nvcc
 from pipeline.data.chunks import as_bytes, copy_bytes, pieces, same_bytes
 from pipeline.devices.bindings import checked, encode_tensor_map
 from pipeline.devices.device import Fault, Loaded, Memory, Run, argument_bytes, helpers_unit, missing_constant, pack
-from pipeline.devices.input_cache import Mirrors
+from pipeline.devices.input_cache import InputCache
 from pipeline.devices.stopwatch import Stopwatch
 from pipeline.errors import Skip
 from pipeline.schema.dtypes import Array
-from pipeline.schema.plan import Launch, Target, TensorMap, Unit
+from pipeline.schema.plan import Launch, Target, TensorMap, TranslationUnit
 
 
 @dataclass(frozen=True)
@@ -92,8 +92,8 @@ class CudaDevice:
         return Stopwatch(self._helpers, self._stream, self._gpu.l2_cache_size, self.target.sms)
 
     @cached_property
-    def _mirrors(self) -> Mirrors:
-        return Mirrors(self._helpers, self._stream)
+    def _input_cache(self) -> InputCache:
+        return InputCache(self._helpers, self._stream)
 
     def free_bytes(self) -> int:
         return int(driver.mem_get_info()[0]) - 4 * self._attribute("L2_CACHE_SIZE")  # the stopwatch needs the rest
@@ -120,15 +120,15 @@ class CudaDevice:
             copy_bytes(target[piece], staged)
 
     def write_input(self, address: int, values: np.ndarray) -> None:
-        if values in self._mirrors:
-            self._mirrors.restore(address, values)
+        if values in self._input_cache:
+            self._input_cache.restore(address, values)
         else:
             self.write(address, values)
-            self._mirrors.remember(address, values)
+            self._input_cache.remember(address, values)
 
     def holds(self, address: int, values: np.ndarray) -> bool:
-        if values in self._mirrors:
-            return self._mirrors.equal(address, values)
+        if values in self._input_cache:
+            return self._input_cache.equal(address, values)
         wanted = as_bytes(values)
         for piece in pieces(wanted.size, self._pinned.size):
             driver.memcpy_dtoh(staged := self._pinned[: piece.stop - piece.start], address + piece.start)
@@ -142,7 +142,7 @@ class CudaDevice:
     def view(self, address: int, array: Array) -> DeviceArray:
         return DeviceArray(address, array.shape, array.dtype.numpy)
 
-    def _module(self, unit: Unit) -> tuple[Any, nvcc.Cubin]:
+    def _module(self, unit: TranslationUnit) -> tuple[Any, nvcc.Cubin]:
         folder = nvcc.build(unit)
         return SourceModule(**nvcc.source_module_arguments(unit, folder)), nvcc.read_cubin(folder)
 

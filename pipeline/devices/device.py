@@ -9,7 +9,7 @@ import numpy as np
 
 from pipeline.errors import CompileError
 from pipeline.schema.dtypes import Array, Scalar
-from pipeline.schema.plan import Launch, Target, Unit
+from pipeline.schema.plan import Launch, Target, TranslationUnit
 
 Run = Callable[[], object]
 
@@ -74,10 +74,10 @@ class Device(Protocol):
         """The milliseconds that each run takes, one after the other."""
 
 
-def helpers_unit(target: Target) -> Unit:
+def helpers_unit(target: Target) -> TranslationUnit:
     """The kernels that the device itself needs."""
     sources = (Path(__file__).with_name(name).read_text() for name in ("stopwatch.cu", "input_cache.cu"))
-    return Unit("".join(sources), f"sm_{target.capability}")
+    return TranslationUnit("".join(sources), f"sm_{target.capability}")
 
 
 def missing_constant(name: str) -> CompileError:

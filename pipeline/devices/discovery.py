@@ -9,7 +9,7 @@ from pipeline.compilers import emulation, nvcc
 from pipeline.devices.cpu import CpuDevice
 from pipeline.devices.device import Device
 from pipeline.errors import UsageError
-from pipeline.schema.plan import Unit
+from pipeline.schema.plan import TranslationUnit
 
 
 def driver_is_installed() -> bool:
@@ -41,7 +41,7 @@ def open_device(kind: str) -> Device:
         ) from None
 
 
-def compile_unit(unit: Unit) -> str:
+def compile_unit(unit: TranslationUnit) -> str:
     """Fills the cache that the worker loads from, and returns the compiler's log."""
     folder = emulation.build(unit) if unit.arch == "cpu" else nvcc.build(unit)
     return read_text(folder / "compile.log")

@@ -10,7 +10,7 @@ from pycuda import driver
 _LARGEST, _MOST = 2**25, 8
 
 
-class Mirrors:
+class InputCache:
     def __init__(self, module: Any, stream: Any) -> None:
         self._differ, self._stream = module.get_function("differ"), stream
         self._found = driver.mem_alloc(4)

@@ -16,7 +16,7 @@ from pipeline.code.files import KERNELS, Function, find_function, find_source
 from pipeline.code.snapshot import Snapshot, headers_in
 from pipeline.planning.definition import Definition
 from pipeline.schema.dtypes import Array
-from pipeline.schema.plan import Problem, Stored
+from pipeline.schema.plan import Problem, StoredInput
 
 
 @dataclass
@@ -75,7 +75,7 @@ def pack(
     stored = tuple(
         (problem.inputs[name], source.digest, source.label)
         for name, source in problem.sources.items()
-        if isinstance(source, Stored)
+        if isinstance(source, StoredInput)
     )
     return _pack(kernel, baseline, figures, generators, stored, folders)
 

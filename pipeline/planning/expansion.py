@@ -82,19 +82,19 @@ def _baseline_plan(point: Point, baseline: Definition, problem: Problem, problem
 
 def expand(points: Iterable[Point], problems: Problems, target: Target) -> list[Trial]:
     """Trials of one problem come together, after their baseline, so that they share its references."""
-    contests: dict[str, dict[object, Trial]] = {}
+    groups: dict[str, dict[object, Trial]] = {}
     baselines: dict[tuple[Definition, Definition, str], Plan] = {}
     for point in points:
         problem = problems.make(point.kernel, point.config)
-        contest = identity(problem.op, problem.dtype, problem.arguments, problem.sources, problem.seed)
+        problem_id = identity(problem.op, problem.dtype, problem.arguments, problem.sources, problem.seed)
         plans = [(point.kernel, make_plan(point.kernel, problem, _params(point.kernel, point.config), target))]
         if point.baseline:
-            if (pairing := (point.kernel, point.baseline, contest)) not in baselines:
+            if (pairing := (point.kernel, point.baseline, problem_id)) not in baselines:
                 baselines[pairing] = _baseline_plan(point, point.baseline, problem, problems, target)
             plans.insert(0, (point.baseline, baselines[pairing]))
         settings = validated(Settings, {key: point.config[key] for key in Settings.model_fields})
-        shared = {"settings": settings, "baseline": plans[0][1] if point.baseline else None, "contest": contest}
-        trials = contests.setdefault(contest, {})
+        shared = {"settings": settings, "baseline": plans[0][1] if point.baseline else None, "problem_id": problem_id}
+        trials = groups.setdefault(problem_id, {})
         for definition, plan in plans:
             key = (
                 definition,
@@ -106,4 +106,4 @@ def expand(points: Iterable[Point], problems: Problems, target: Target) -> list[
             )
             if key not in trials:
                 trials[key] = _trial(point, definition, plan, problems, **shared)
-    return [trial for contest in contests.values() for trial in contest.values()]
+    return [trial for group in groups.values() for trial in group.values()]

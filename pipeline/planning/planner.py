@@ -15,7 +15,7 @@ from pipeline.planning.definition import TARGET_NAMES, WORKER_NAMES, Definition
 from pipeline.schema import keys as schema
 from pipeline.schema.dtypes import Array, DType, Scalar
 from pipeline.schema.expressions import Scope
-from pipeline.schema.plan import Call, FromWorker, Launch, Plan, Problem, Target, TensorMap, Unit
+from pipeline.schema.plan import Call, FromWorker, Launch, Plan, Problem, Target, TensorMap, TranslationUnit
 
 MAX_THREADS = 1024
 MAX_BLOCK = (1024, 1024, 64)
@@ -119,7 +119,7 @@ def _peak(scope: Scope, text: str) -> tuple[str, float]:
     raise scope.mistake(text, "must be a type and a number, like `fp16, 3`")
 
 
-def _tensor_map(scope: Scope, spec: schema.TensorMap) -> TensorMap | None:
+def _tensor_map(scope: Scope, spec: schema.TensorMapKeys) -> TensorMap | None:
     if (array := scope.evaluate(spec.of)) is None:
         return None
     box, swizzle = scope.integers(spec.box), scope.integer(spec.swizzle)
@@ -168,5 +168,5 @@ def _launch(scope: Scope, step: schema.Step, folder: Path, arch: str, unwritten:
     text = translation_unit(source, symbol, scope.items_of(step.template), args, defines, unwritten, constants, own)
     text += "".join(f"// headers {headers.digest}\n" for headers in include_dirs)
     flags = tuple(flag for flag in step.flags if not flag.startswith("-I"))
-    unit = Unit(sys.intern(text), arch, flags, include_dirs)  # thousands of trials may share it
+    unit = TranslationUnit(sys.intern(text), arch, flags, include_dirs)  # thousands of trials may share it
     return Launch(symbol, unit, grid, block, shared, args, constants)

@@ -21,7 +21,7 @@ from pipeline.planning.planner import declared_arrays
 from pipeline.schema.dtypes import Array, DType, parse_dtype
 from pipeline.schema.expressions import Scope
 from pipeline.schema.keys import Op, Value, validated
-from pipeline.schema.plan import Problem, Source, Stored
+from pipeline.schema.plan import Problem, Source, StoredInput
 from pipeline.schema.sizes import parse_extent, parse_size
 
 MAX_BYTES = 2**48
@@ -39,7 +39,7 @@ class Problems:
     kept: dict[tuple[str, str], Table] = field(default_factory=dict)  # by input and path: a replay's, in place of files
     _tables: dict[tuple[Path, TextOptions, str], Table] = field(default_factory=dict)
     _made: dict[tuple[object, ...], Problem] = field(default_factory=dict)
-    _fitted: dict[tuple[Table, Array, bool], Stored] = field(default_factory=dict)
+    _fitted: dict[tuple[Table, Array, bool], StoredInput] = field(default_factory=dict)
 
     def make(self, definition: Definition, config: Mapping[str, Any]) -> Problem:
         op = definition.op
@@ -143,13 +143,13 @@ class Problems:
             self._tables[key] = read_table(path, name, options)
         return self._tables[key]
 
-    def _store(self, table: Table, array: Array, may_stream: bool) -> Stored:
+    def _store(self, table: Table, array: Array, may_stream: bool) -> StoredInput:
         if (key := (table, array, may_stream)) not in self._fitted:
             values, account = table.fit(array, may_stream)
             self.notices[f"Read {array.name} from {table.path}: {account}."] = None
             digest = hashlib.sha256(as_bytes(values).data).hexdigest()[:16]
             self.stored[digest] = as_bytes(values)
-            self._fitted[key] = Stored(digest, str(table.path))
+            self._fitted[key] = StoredInput(digest, str(table.path))
         return self._fitted[key]
 
 

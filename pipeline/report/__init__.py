@@ -9,7 +9,7 @@ from jinja2 import Environment, FileSystemLoader
 
 from pipeline.report import charts, history, tables, traces
 from pipeline.results.folder import Sweep
-from pipeline.results.ranking import census, standings
+from pipeline.results.ranking import best_of_each, status_counts
 from pipeline.results.record import Result, pairs
 
 _MOST_CHARTS = 24
@@ -21,7 +21,7 @@ def _facts(sweep: Sweep) -> dict[str, str]:
     tools = pairs({name: environment[name] for name in ("driver", "nvcc", "compiler") if name in environment})
     device = environment.get("gpu") or f"emulated on {environment.get('cpu', 'the CPU')}"
     about = " · ".join(filter(None, (history.date(sweep), device, tools, history.commit(sweep))))
-    return {"census": census(sweep), "about": about, "command": sweep.manifest.command}
+    return {"status_counts": status_counts(sweep), "about": about, "command": sweep.manifest.command}
 
 
 def _current(sweeps: Sequence[Sweep]) -> list[Result]:
@@ -38,27 +38,27 @@ def _render(template: str, sweeps: Sequence[Sweep], **values: Any) -> str:
         name=", ".join(dict.fromkeys(sweep.manifest.experiment or "trial" for sweep in sweeps)),
         facts=list(map(_facts, sweeps)),
         emulated=any(result.emulated for sweep in sweeps for result in sweep.results),
-        mishaps=tables.mishaps(sweeps),
+        failures=tables.failures(sweeps),
         **values,
     )
 
 
 def as_markdown(sweeps: Sequence[Sweep]) -> str:
-    return _render("summary.md", sweeps, winners=tables.winners(standings(_current(sweeps))))
+    return _render("summary.md", sweeps, winners=tables.winners(best_of_each(_current(sweeps))))
 
 
 def as_html(sweeps: Sequence[Sweep]) -> str:
     from plotly.offline import get_plotlyjs
 
     results = _current(sweeps)
-    timed, best = [result for result in results if result.status == "ok"], standings(results)
+    timed, best = [result for result in results if result.status == "ok"], best_of_each(results)
     sections = {
         "Rates": charts.rates(timed),
         "Parameters": charts.heat_maps(timed),
         "Roofline": charts.rooflines(timed),
         "Time against energy": charts.trade_offs(timed, "energy_j", "energy per run (J)"),
         "Time against error": charts.trade_offs(timed, "error", "error (relative)"),
-        "Power and clocks": traces.charts(sweeps, [standing.winner for standing in best]),
+        "Power and clocks": traces.charts(sweeps, [each.winner for each in best]),
         "History": history.charts(sweeps),
     }
     drawn = {name: charts.first(figures, _MOST_CHARTS) for name, figures in sections.items()}

@@ -80,21 +80,24 @@ def rates(results: Sequence[Result]) -> Iterator[Chart]:
         if len(work) == 1:
             leaders = sorted(group, key=_rate)[-12:]
             bars = {"type": "bar", "orientation": "h", "x": [*map(_rate, leaders)], "error_x": _intervals(leaders)}
-            ticks = {"tickvals": [*range(len(leaders))], "ticktext": [_wrapped(result.entrant) for result in leaders]}
+            ticks = {
+                "tickvals": [*range(len(leaders))],
+                "ticktext": [_wrapped(result.config_label) for result in leaders],
+            }
             bars |= {"hovertext": _labels(leaders), "marker": {"color": COLOURS[0]}}
             yield chart(f"{group[0].size}: {setting}", [bars], axis(name), axis("", **ticks), showlegend=False)
             continue
-        lines = grouped(group, lambda result: result.entrant)
+        lines = grouped(group, lambda result: result.config_label)
         if len(lines) > MOST_SERIES or any(len(line) == 1 for line in lines.values()):
             lines = grouped(group, lambda result: result.kernel)
             setting += ", each kernel's best parameters"
         is_few, data = len(work) <= 16, []
-        for index, (entrant, line) in enumerate(lines.items()):
+        for index, (config_label, line) in enumerate(lines.items()):
             best = [max(same, key=_rate) for same in grouped(line, lambda result: result.size).values()]
             best = thinned(sorted(best, key=lambda result: (work[result.size], result.size)), _MOST_POINTS)
             x = [result.size if is_few else work[result.size] for result in best]
             points = {"x": x, "y": [*map(_rate, best)], "error_y": _intervals(best), "hovertext": _labels(best)}
-            data.append(series(index, entrant, mode="lines+markers" if len(best) <= 64 else "lines", **points))
+            data.append(series(index, config_label, mode="lines+markers" if len(best) <= 64 else "lines", **points))
         order = {"type": "category", "categoryarray": sorted(work, key=lambda size: (work[size], size))}
         x_axis = axis(" x ".join(group[0].sizes) + " (elements)", **(order if is_few else {"type": "log"}))
         yield chart(setting, data, x_axis, axis(name, rangemode="tozero"))

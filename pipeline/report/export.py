@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
-from pipeline.results.ranking import deciding, standing
+from pipeline.results.ranking import best_of, deciding_groups
 from pipeline.results.record import Result, pairs
 
 _KEYWORDS = (
@@ -21,11 +21,11 @@ _KEYWORDS = (
 def winners(results: Sequence[Result]) -> list[dict[str, Any]]:
     """One for each GPU, operation, dtype, shape and options: a final's if there is one, and otherwise the latest."""
     chosen = {}
-    contests = [contest for contest in deciding(results) if contest[0].stage in ("", "screening", "final")]
-    for contest in sorted(contests, key=lambda found: (found[0].stage == "final", max(r.finished for r in found))):
-        # A program cannot launch the library that its kernel was compared with, unless that was an entrant itself.
-        own = [result for result in contest if result.kernel != result.baseline or result.stage == "final"]
-        if best := standing(own or contest):
+    groups = [group for group in deciding_groups(results) if group[0].stage in ("", "screening", "final")]
+    for group in sorted(groups, key=lambda found: (found[0].stage == "final", max(r.finished for r in found))):
+        # A program cannot launch the library that its kernel was compared with, unless that was a candidate itself.
+        own = [result for result in group if result.kernel != result.baseline or result.stage == "final"]
+        if best := best_of(own or group):
             winner = best.winner
             gpu = winner.environment.get("gpu", winner.device)
             chosen[winner.op, gpu, winner.dtype, winner.size, pairs(winner.options)] = {

@@ -8,7 +8,7 @@ from pathlib import Path
 from pipeline.code.files import read_text
 from pipeline.report.cells import HEADERS, RESOURCES, cells, digits, filled, remarks
 from pipeline.results.folder import Sweep
-from pipeline.results.ranking import Standing, conditions, contests, rank, title
+from pipeline.results.ranking import Best, conditions, groups, rank, title
 from pipeline.results.record import Result
 
 _MOST_LOGS, _LOG_CHARACTERS = 40, 4000
@@ -24,25 +24,25 @@ class Table:
         self.headers = filled(self.headers, self.rows)
 
 
-def _next_best(standing: Standing) -> str:
-    if ties := standing.ties:
-        return f"ties with {', '.join(result.entrant for result in ties[:2])}" + ", ..." * (len(ties) > 2)
-    if not standing.runner_up:
+def _next_best(best: Best) -> str:
+    if ties := best.ties:
+        return f"ties with {', '.join(result.config_label for result in ties[:2])}" + ", ..." * (len(ties) > 2)
+    if not best.runner_up:
         return ""
-    first, second = standing.winner.metrics, standing.runner_up.metrics
+    first, second = best.winner.metrics, best.runner_up.metrics
     by_ratio = "vs_baseline" in first.keys() & second.keys()
     lead = first["vs_baseline"] / second["vs_baseline"] if by_ratio else second["time_ms"] / first["time_ms"]
-    return f"{standing.runner_up.entrant}, {lead - 1:.1%} slower"
+    return f"{best.runner_up.config_label}, {lead - 1:.1%} slower"
 
 
-def winners(standings: Sequence[Standing]) -> Table:
-    several_devices = len({standing.winner.device for standing in standings}) > 1
+def winners(bests: Sequence[Best]) -> Table:
+    several_devices = len({best.winner.device for best in bests}) > 1
     rows = []
-    for standing in standings:
-        winner, metrics, (rate, unit) = standing.winner, standing.winner.metrics, standing.winner.throughput
-        row = {"problem": title(winner), "winner": winner.entrant, "next": _next_best(standing)}
+    for best in bests:
+        winner, metrics, (rate, unit) = best.winner, best.winner.metrics, best.winner.throughput
+        row = {"problem": title(winner), "winner": winner.config_label, "next": _next_best(best)}
         row |= {"time ms": digits(metrics["time_ms"]), "rate": f"{digits(rate)} {unit}"}
-        row["conditions"] = ", ".join([*[winner.device] * several_devices, conditions(winner), *winner.doubts])
+        row["conditions"] = ", ".join([*[winner.device] * several_devices, conditions(winner), *winner.flag_names])
         if "vs_baseline" in metrics and winner.stage != "final":
             row["vs baseline"] = f"{metrics['vs_baseline']:.3f}x {winner.baseline}"
         rows.append(row)
@@ -52,7 +52,7 @@ def winners(standings: Sequence[Standing]) -> Table:
 def trials(results: Sequence[Result]) -> Table:
     several_cards = len({(result.host, result.gpu_uuid) for result in results}) > 1
     rows = []
-    for place in (place for contest in contests(results) for place in rank(contest)):
+    for place in (place for group in groups(results) for place in rank(group)):
         result, metrics = place.result, place.result.metrics
         row = cells(place) | {header: f"{metrics[name]:.0f}" for name, header in RESOURCES.items() if name in metrics}
         row |= {"problem": f"{title(result)} {result.stage}".strip(), "flags": "; ".join(remarks(result))[:300]}
@@ -72,7 +72,7 @@ def _unfinished(sweep: Sweep) -> Iterator[tuple[str, str, str, Path | None]]:
         yield "not run", "; ".join(sweep.manifest.troubles) or "the sweep ended before it", name, None
 
 
-def mishaps(sweeps: Sequence[Sweep]) -> Table:
+def failures(sweeps: Sequence[Sweep]) -> Table:
     """Failures first. Trials that share a reason share a row."""
     groups = defaultdict(list)
     for sweep in sweeps:

@@ -16,7 +16,7 @@ _MOST_POINTS = 1500
 
 def charts(sweeps: Sequence[Sweep], winners: Sequence[Result]) -> Iterator[Chart]:
     folders = {id(result): sweep.folder.trial(result.trial) for sweep in sweeps for result in sweep.results}
-    throttled = [result for sweep in sweeps for result in sweep.results if "throttled" in result.doubts]
+    throttled = [result for sweep in sweeps for result in sweep.results if "throttled" in result.flag_names]
     for result in {result.trial: result for result in (*winners, *throttled) if not result.emulated}.values():
         rows = read_csv(folders[id(result)] / "nvml.csv")
         if any(row["power_w"] or row["sm_clock_mhz"] for row in rows):

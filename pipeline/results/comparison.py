@@ -121,7 +121,7 @@ def compare(base: Sequence[Result], new: Sequence[Result], threshold: float, for
         else:
             cards = _BETWEEN_CARDS * math.sqrt(2) * (before.gpu_uuid != after.gpu_uuid)
             deviation = math.hypot(_deviation(before), _deviation(after), cards)
-            change = Change(before, after, "", note=", ".join(dict.fromkeys(before.doubts + after.doubts)))
+            change = Change(before, after, "", note=", ".join(dict.fromkeys(before.flag_names + after.flag_names)))
             ratio = after.metrics["time_ms"] / before.metrics["time_ms"]
             changes.append(_judge(change, ratio, deviation, timed, threshold))
     return changes

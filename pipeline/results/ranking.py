@@ -19,7 +19,7 @@ class Place:
     tied: bool = False
 
 
-def contests(results: Iterable[Result]) -> list[list[Result]]:
+def groups(results: Iterable[Result]) -> list[list[Result]]:
     """Groups the results that solved one problem under the same conditions."""
     groups: dict[object, list[Result]] = {}
     for result in results:
@@ -29,10 +29,10 @@ def contests(results: Iterable[Result]) -> list[list[Result]]:
     return list(groups.values())
 
 
-def deciding(results: Sequence[Result]) -> list[list[Result]]:
-    """The contests, without a screening that led to a final."""
+def deciding_groups(results: Sequence[Result]) -> list[list[Result]]:
+    """The groups, without a screening that led to a final."""
     decided = {result.problem for result in results if result.stage == "final" and result.status == "ok"}
-    return contests(result for result in results if result.stage != "screening" or result.problem not in decided)
+    return groups(result for result in results if result.stage != "screening" or result.problem not in decided)
 
 
 def title(result: Result) -> str:
@@ -47,7 +47,7 @@ def conditions(result: Result) -> str:
     return ", ".join(filter(None, (cache, f"{result.timing} timing", result.stage)))
 
 
-def census(sweep: Sweep) -> str:
+def status_counts(sweep: Sweep) -> str:
     counts: Counter[str] = Counter(result.status for result in sweep.results)
     counts["not run"] = len(sweep.not_run)
     return ", ".join(f"{count} {status}" for status, count in counts.most_common() if count) or "no trials"
@@ -68,12 +68,12 @@ def _cost(result: Result, by_ratio: bool) -> tuple[float, float, float]:
     return cost, min(low, cost * (1 - _DRIFT)), max(high, cost * (1 + _DRIFT))
 
 
-def rank(contest: Sequence[Result]) -> list[Place]:
+def rank(group: Sequence[Result]) -> list[Place]:
     """Fastest first. A result shares the rank of a faster one whose interval overlaps its own.
 
     Ratios to a baseline decide where all have one, since those were measured side by side.
     """
-    timed = [result for result in contest if result.status == "ok"]
+    timed = [result for result in group if result.status == "ok"]
     by_ratio = all("vs_baseline" in result.metrics for result in timed)
     ties: list[list[Result]] = []
     for result in sorted(timed, key=lambda result: _cost(result, by_ratio)):
@@ -84,28 +84,30 @@ def rank(contest: Sequence[Result]) -> list[Place]:
     places: list[Place] = []
     for tie in ties:
         places += [Place(result, len(places) + 1, len(tie) > 1) for result in tie]
-    return places + [Place(result) for result in contest if result.status != "ok"]
+    return places + [Place(result) for result in group if result.status != "ok"]
 
 
 @dataclass(frozen=True)
-class Standing:
+class Best:
     winner: Result
     ties: list[Result]
     runner_up: Result | None
 
     def __str__(self) -> str:
-        names = " = ".join(result.entrant for result in (self.winner, *self.ties[:3])) + " = ..." * (len(self.ties) > 3)
+        names = " = ".join(result.config_label for result in (self.winner, *self.ties[:3])) + " = ..." * (
+            len(self.ties) > 3
+        )
         return f"{title(self.winner)}: {'tie, ' * bool(self.ties)}{names}, {self.winner.metrics['time_ms']:.4g} ms"
 
 
-def standing(contest: Sequence[Result]) -> Standing | None:
+def best_of(group: Sequence[Result]) -> Best | None:
     """A baseline of another operation, such as a copy, cannot win."""
-    op = next((result.op for result in contest if result.kernel != result.baseline), contest[0].op)
-    if not (places := [place for place in rank([result for result in contest if result.op == op]) if place.rank]):
+    op = next((result.op for result in group if result.kernel != result.baseline), group[0].op)
+    if not (places := [place for place in rank([result for result in group if result.op == op]) if place.rank]):
         return None
     first, *ties = (place.result for place in places if place.rank == 1)
-    return Standing(first, ties, next((place.result for place in places if place.rank != 1), None))
+    return Best(first, ties, next((place.result for place in places if place.rank != 1), None))
 
 
-def standings(results: Sequence[Result]) -> list[Standing]:
-    return [*filter(None, map(standing, deciding(results)))]
+def best_of_each(results: Sequence[Result]) -> list[Best]:
+    return [*filter(None, map(best_of, deciding_groups(results)))]

@@ -76,8 +76,8 @@ class Result(Outcome):
     stage: str = ""
 
     @property
-    def entrant(self) -> str:
-        return entrant(self.kernel, self.params)
+    def config_label(self) -> str:
+        return config_label(self.kernel, self.params)
 
     @property
     def throughput(self) -> tuple[float, str]:
@@ -87,7 +87,7 @@ class Result(Outcome):
         return self.metrics["gbps"], "GB/s"
 
     @property
-    def doubts(self) -> list[str]:
+    def flag_names(self) -> list[str]:
         """The flags, without their details."""
         return [flag.partition(":")[0] for flag in self.flags]
 
@@ -112,7 +112,7 @@ def pairs(values: Mapping[str, Any]) -> str:
     )
 
 
-def entrant(kernel: str, params: Mapping[str, Any]) -> str:
+def config_label(kernel: str, params: Mapping[str, Any]) -> str:
     return f"{kernel} {pairs(params)}".strip()
 
 

@@ -75,7 +75,7 @@ class Param(Strict):
         return str(self.default) if is_rule else repr(self.default)
 
 
-class TensorMap(Strict):
+class TensorMapKeys(Strict):
     of: Expression
     box: Expression
     swizzle: Expression = "0"
@@ -115,7 +115,7 @@ class Kernel(Strict):
     let: dict[str, Expression] = {}
     require: list[Expression] = []
     workspace: dict[str, Expression] = {}
-    tensor_maps: dict[str, TensorMap] = {}
+    tensor_maps: dict[str, TensorMapKeys] = {}
     steps: list[Step] = Field(min_length=1)
 
     @model_validator(mode="after")

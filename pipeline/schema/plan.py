@@ -40,14 +40,14 @@ class Distribution:
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredInput:
     """The values of an input file, which the sweep keeps as `inputs/<digest>.npy`."""
 
     digest: str
     label: str = field(compare=False)
 
 
-Source = Distribution | Function | Stored
+Source = Distribution | Function | StoredInput
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ class FromWorker:
 
 
 @dataclass(frozen=True)
-class Unit:
+class TranslationUnit:
     """One kernel's whole translation unit."""
 
     source: str
@@ -108,7 +108,7 @@ Argument = Array | Scalar | TensorMap | None
 @dataclass(frozen=True)
 class Launch:
     symbol: str
-    unit: Unit
+    unit: TranslationUnit
     grid: tuple[int, ...]
     block: tuple[int, ...]
     shared: int
@@ -138,7 +138,7 @@ class Plan:
         return self.problem.inputs | self.problem.outputs | {array.name: array for array in self.workspace}
 
     @property
-    def units(self) -> list[Unit]:
+    def units(self) -> list[TranslationUnit]:
         return list(dict.fromkeys(step.unit for step in self.steps if isinstance(step, Launch)))
 
 
@@ -148,7 +148,7 @@ class Trial:
     settings: Settings
     figures: Function | None = None
     baseline: Plan | None = None
-    contest: str = ""  # the same for trials of one problem on the same data, and for their baseline
+    problem_id: str = ""  # the same for trials of one problem on the same data, and for their baseline
     config: dict[str, Any] = field(default_factory=dict, compare=False)
     tools: tuple[str, ...] = field(default=(), metadata=_OPTIONAL)  # NVIDIA's, to run it under afterwards
     archive: bytes = field(default=b"", compare=False, repr=False)  # sources.zip

@@ -19,7 +19,7 @@ class Timing(Strict):
     energy_s: Seconds
 
 
-class Trace(Strict):
+class TraceSettings(Strict):
     period_ms: NonNegativeFloat
     tail_s: Seconds
 
@@ -31,6 +31,6 @@ class Settings(Strict):
     cache: Literal["cold", "warm"]
     energy: bool
     save_outputs: bool
-    trace: Trace
+    trace: TraceSettings
     seed: NonNegativeInt
     timeout: Seconds = Field(gt=0, exclude=True)  # no part of a trial's identity

@@ -14,7 +14,7 @@ from pipeline.schema.plan import Target
 
 
 @dataclass(frozen=True)
-class Site:
+class Environment:
     target: Target
     host: str
     toolchain: dict[str, str]  # the part of the environment that belongs to a trial's identity
@@ -34,7 +34,7 @@ def git_commit() -> dict[str, str]:
     return {}
 
 
-def survey(target: Target) -> Site:
+def detect(target: Target) -> Environment:
     if target.is_gpu:
         toolchain = {"gpu": target.name, "driver": nvml.driver_version(), "nvcc": nvcc.nvcc_version()}
     else:
@@ -45,4 +45,6 @@ def survey(target: Target) -> Site:
         with suppress(PackageNotFoundError):
             found[package] = version(package)
     tools = tuple(filter(nvcc.find_tool, ("ncu", "compute-sanitizer")))
-    return Site(target, socket.gethostname(), toolchain, {name: value for name, value in found.items() if value}, tools)
+    return Environment(
+        target, socket.gethostname(), toolchain, {name: value for name, value in found.items() if value}, tools
+    )

@@ -16,8 +16,8 @@ from pipeline.devices.device import helpers_unit
 from pipeline.devices.discovery import compile_unit
 from pipeline.errors import CompileError, Skip
 from pipeline.results.record import Outcome, Result
-from pipeline.schema.plan import Call, Plan, Trial, Unit, identity
-from pipeline.sweep.environment import Site, survey
+from pipeline.schema.plan import Call, Plan, TranslationUnit, Trial, identity
+from pipeline.sweep.environment import Environment, detect
 from pipeline.sweep.jobs import Job
 from pipeline.sweep.supervisor import Supervisor
 from pipeline.system.processes import CORES
@@ -28,17 +28,17 @@ _COMPILERS = ThreadPoolExecutor(CORES)
 _DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)  # the one in Python takes longer than a short trial
 
 
-class Station:
+class GpuRunner:
     def __init__(self, kind: str, card: str | None = None) -> None:
         self._card, self._supervisor = card, Supervisor(kind, card)
-        self._logs: dict[Unit, Future[str]] = {}
+        self._logs: dict[TranslationUnit, Future[str]] = {}
         self._sound_baselines: dict[str, bool] = {}
 
     def __str__(self) -> str:
         return "the device" if self._card is None else f"GPU {self._card}"
 
-    def open(self) -> Site:
-        self._site = survey(self._supervisor.open())
+    def open(self) -> Environment:
+        self._site = detect(self._supervisor.open())
         if self._site.target.is_gpu:
             _COMPILERS.submit(compile_unit, helpers_unit(self._site.target))  # or the first trial would wait for it
         return self._site

@@ -10,8 +10,8 @@ from pipeline.code.files import Function
 from pipeline.devices.cpu import cpu_name
 from pipeline.errors import UsageError
 from pipeline.results.record import Outcome, Result, pairs
-from pipeline.schema.plan import Source, Stored, Trial, identity
-from pipeline.sweep.environment import Site, git_commit
+from pipeline.schema.plan import Source, StoredInput, Trial, identity
+from pipeline.sweep.environment import Environment, git_commit
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,7 @@ class Job:
     trial: Trial
     commit: dict[str, str]  # of the folder that the sweep was started in, which a node does not have
 
-    def result(self, outcome: Outcome, site: Site, started: float) -> Result:
+    def result(self, outcome: Outcome, site: Environment, started: float) -> Result:
         trial, plan, problem, target = self.trial, self.trial.plan, self.trial.plan.problem, site.target
         device = target.name if target.is_gpu else f"{target.name} (emulated)"
         protocol = trial.settings.timing.model_dump(exclude={"name", "energy_s"})
@@ -39,7 +39,7 @@ class Job:
             params=plan.params,
             inputs=" ".join(f"{key}={_describe(source)}" for key, source in problem.sources.items()),
             seed=problem.seed,
-            problem=trial.contest,
+            problem=trial.problem_id,
             rate=problem.rate,
             baseline=trial.baseline.kernel if trial.baseline else "",
             cache=trial.settings.cache,
@@ -55,7 +55,7 @@ class Job:
         )
 
 
-def as_jobs(trials: Sequence[Trial], site: Site) -> list[Job]:
+def as_jobs(trials: Sequence[Trial], site: Environment) -> list[Job]:
     """A label has the kernel's parameters, and whatever else tells these trials apart."""
     for tool in {tool for trial in trials for tool in trial.tools}:
         _require(tool, site)
@@ -72,7 +72,7 @@ def as_jobs(trials: Sequence[Trial], site: Site) -> list[Job]:
     return list(jobs.values())
 
 
-def _require(tool: str, site: Site) -> None:
+def _require(tool: str, site: Environment) -> None:
     if not site.target.is_gpu:
         raise UsageError(f"{tool} needs a GPU, and this sweep would be emulated. Run it on a machine with one.")
     if tool not in site.tools:
@@ -87,7 +87,7 @@ def _conditions(trial: Trial) -> dict[str, object]:
 
 
 def _describe(source: Source) -> str:
-    if isinstance(source, Stored):
+    if isinstance(source, StoredInput):
         return source.label
     if isinstance(source, Function):
         return source.symbol

@@ -10,12 +10,12 @@ from pipeline.results.record import Result, write_results
 from pipeline.sweep.executors import Executor
 from pipeline.sweep.jobs import Job
 from pipeline.system.storage import replacing
-from pipeline.tracking.background import Tracker
+from pipeline.tracking.background import BackgroundLogger
 
 
 class Runner:
     def __init__(
-        self, folder: SweepFolder, manifest: Manifest, executor: Executor, tracker: Tracker, retry: bool
+        self, folder: SweepFolder, manifest: Manifest, executor: Executor, tracker: BackgroundLogger, retry: bool
     ) -> None:
         self.folder, self.manifest, self.executor = folder, manifest, executor
         self._tracker, self._retry = tracker, retry

@@ -13,7 +13,7 @@ _SILENCE_S = 12
 _LOCAL_SILENCE_S = 120  # creating a database is slow on a busy machine, and cannot hang on a network
 
 
-class Tracker:
+class BackgroundLogger:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._outbox: queue.SimpleQueue[object] = queue.SimpleQueue()

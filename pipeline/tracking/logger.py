@@ -10,7 +10,7 @@ from typing import Any
 
 from pipeline.report.cells import thinned
 from pipeline.results.folder import SweepFolder
-from pipeline.results.ranking import census, standings
+from pipeline.results.ranking import best_of_each, status_counts
 from pipeline.results.record import Result
 from pipeline.system.storage import read_csv
 from pipeline.tracking.store import PARENT, Store, runs_tagged, set_mlflow_defaults
@@ -61,7 +61,7 @@ def _note(text: str | None) -> dict[str, str]:
     return {"mlflow.note.content": textwrap.indent(text, "    ")[:5000]} if text else {}
 
 
-class Copy:
+class SweepLogger:
     def __init__(self, store: Store, folder: SweepFolder) -> None:
         self._client, self._folder = store.connect(), folder
         manifest = folder.manifest()
@@ -126,8 +126,8 @@ class Copy:
             for path in inputs:
                 if (f"inputs/{path.name}", path.stat().st_size) not in sent:
                     self._client.log_artifact(self._parent, str(path), "inputs")
-        winners = "\n".join(map(str, standings(sweep.results)))
-        note = _note("\n".join([census(sweep), *sweep.manifest.troubles, winners]))
+        winners = "\n".join(map(str, best_of_each(sweep.results)))
+        note = _note("\n".join([status_counts(sweep), *sweep.manifest.troubles, winners]))
         self._tag_parent(_tags({"winners": winners}) | note)
         failed = any(result.failed for result in sweep.results)
         self._client.set_terminated(self._parent, "KILLED" if sweep.not_run else "FAILED" if failed else "FINISHED")

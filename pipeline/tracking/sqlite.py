@@ -39,7 +39,7 @@ def _is_local(path: Path) -> bool:
 
 
 @contextmanager
-def logging_ahead(database: Path | None) -> Iterator[None]:
+def wal_mode(database: Path | None) -> Iterator[None]:
     """A power cut may then lose the last trials, which `sync` restores, but cannot damage the store."""
     if not (database and _is_local(database) and _set_journal(database, "wal", 5)):
         yield

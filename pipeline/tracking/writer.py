@@ -9,12 +9,12 @@ from multiprocessing.connection import Connection
 from sqlalchemy import Engine, event
 
 from pipeline.system.processes import CORES
-from pipeline.tracking.logger import Copy
-from pipeline.tracking.sqlite import logging_ahead
+from pipeline.tracking.logger import SweepLogger
+from pipeline.tracking.sqlite import wal_mode
 
 # MLflow's client takes longer over a trial than a short trial does. Beyond three, writers only wait for SQLite.
 _WRITERS = min(3, CORES // 4 + 1)
-_inherited: list[Copy] = []  # by the forked writers
+_inherited: list[SweepLogger] = []  # by the forked writers
 
 
 def _add(trial: str) -> None:
@@ -33,12 +33,12 @@ def serve(sweep: Connection) -> None:
 
     def send(trials: Iterable[str]) -> str:
         try:
-            _inherited.append(copy := Copy(store, folder))
+            _inherited.append(copy := SweepLogger(store, folder))
             sending = []
             for engine in engines:
                 engine.dispose()  # no connection to a database may be open across a fork
             writers = ProcessPoolExecutor(_WRITERS, multiprocessing.get_context("fork"))
-            with logging_ahead(store.database), writers:
+            with wal_mode(store.database), writers:
                 for trial in trials:
                     sending.append(writers.submit(_add, trial))
                     sending[-1].add_done_callback(report)

@@ -7,10 +7,10 @@ from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 
 from pipeline.planning.expansion import Point
-from pipeline.results.ranking import standing
-from pipeline.results.record import Result, entrant
+from pipeline.results.ranking import best_of
+from pipeline.results.record import Result, config_label
 from pipeline.schema.plan import Trial
-from pipeline.sweep.environment import Site
+from pipeline.sweep.environment import Environment
 from pipeline.sweep.jobs import as_jobs
 from pipeline.sweep.runner import Runner
 from pipeline.system.processes import CORES
@@ -43,9 +43,9 @@ def configurations(point: Point) -> tuple[list[Point], int]:
 class Tuner:
     """For one problem. The trials' own settings are those of the final."""
 
-    def __init__(self, trials: Sequence[Trial], site: Site, runner: Runner) -> None:
+    def __init__(self, trials: Sequence[Trial], site: Environment, runner: Runner) -> None:
         self._site, self._runner = site, runner
-        self._trials = {_entrant(trial): trial for trial in trials}
+        self._trials = {_config_label(trial): trial for trial in trials}
         settings = trials[0].settings.model_copy(update=_SCREENING)
         brief = [replace(trial, settings=settings, baseline=None, tools=(), stage="screening") for trial in trials]
         self._jobs = as_jobs(brief, site)
@@ -63,13 +63,13 @@ class Tuner:
         ranked = sorted((time_ms, index) for index, time_ms in self.screened.items() if time_ms)
         while ranked:  # leaders that all fail the final's longer runs give their places to the next
             close = (index for time_ms, index in ranked[:_FINALISTS] if time_ms <= _CLEAR_LOSS * ranked[0][0])
-            leaders = [self._trials[_entrant(self._jobs[index].trial)] for index in close]
+            leaders = [self._trials[_config_label(self._jobs[index].trial)] for index in close]
             # Each is interleaved with the front runner, so that their ratios rank them whatever the clock does.
             finals = yield from self._time(
                 [replace(trial, baseline=leaders[0].plan, stage="final") for trial in leaders]
             )
-            if finals and (best := standing(finals)):
-                winner = self._trials[best.winner.entrant]
+            if finals and (best := best_of(finals)):
+                winner = self._trials[best.winner.config_label]
                 if winner.baseline:
                     yield from self._time([replace(winner, stage="against the baseline")])
                 return
@@ -110,5 +110,5 @@ class Tuner:
         return results
 
 
-def _entrant(trial: Trial) -> str:
-    return entrant(trial.plan.kernel, trial.plan.params)
+def _config_label(trial: Trial) -> str:
+    return config_label(trial.plan.kernel, trial.plan.params)

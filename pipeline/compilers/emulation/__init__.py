@@ -11,7 +11,7 @@ from pathlib import Path
 from pipeline.code.snapshot import headers_in, write_files
 from pipeline.compilers.stub import ENTRY
 from pipeline.errors import CompileError, Skip, UsageError
-from pipeline.schema.plan import Unit, identity
+from pipeline.schema.plan import TranslationUnit, identity
 from pipeline.system.cache import cached
 from pipeline.system.processes import COMPILER_LIMITS
 
@@ -48,7 +48,7 @@ def _translate(source: str) -> str:
     return _DYNAMIC_SHARED.sub(point_at_shared, _PTX.sub("EMULATED_PTX(", source))
 
 
-def _include_dirs(unit: Unit, folder: Path) -> Iterator[Path]:
+def _include_dirs(unit: TranslationUnit, folder: Path) -> Iterator[Path]:
     yield _HEADERS
     for headers in unit.include_dirs:
         files = {name: _translate(text.decode("latin-1")).encode("latin-1") for name, text in headers.files.items()}
@@ -58,7 +58,7 @@ def _include_dirs(unit: Unit, folder: Path) -> Iterator[Path]:
         yield headers.locate()
 
 
-def build(unit: Unit) -> Path:
+def build(unit: TranslationUnit) -> Path:
     def fill(folder: Path) -> None:
         if header := _GPU_ONLY.search(unit.source):
             raise Skip(f"uses <{header[1]}>, which the CPU device does not emulate")

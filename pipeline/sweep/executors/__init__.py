@@ -9,8 +9,8 @@ from pipeline.errors import UsageError
 from pipeline.results.folder import SweepFolder
 from pipeline.results.record import Result
 from pipeline.schema.keys import Strict
-from pipeline.sweep.environment import Site
-from pipeline.sweep.executors.local import local_stations
+from pipeline.sweep.environment import Environment
+from pipeline.sweep.executors.local import local_runners
 from pipeline.sweep.executors.pool import Pool
 from pipeline.sweep.jobs import Job
 
@@ -18,7 +18,7 @@ from pipeline.sweep.jobs import Job
 class Executor(Protocol):
     troubles: list[str]  # why some trials may not have run
 
-    def open(self) -> Site: ...
+    def open(self) -> Environment: ...
 
     def submit(self, jobs: Sequence[Job]) -> None: ...
 
@@ -54,7 +54,7 @@ Choice = Annotated[Local | Ray | Slurm, Field(discriminator="name")]
 
 def start(choice: Choice, kind: str, gpus: str | None, folder: SweepFolder) -> Executor:
     if isinstance(choice, Local):
-        return Pool(local_stations(kind, gpus), folder, needs_all=True)
+        return Pool(local_runners(kind, gpus), folder, needs_all=True)
     if gpus is not None:
         raise UsageError(f"gpus picks cards of this machine, and executor={choice.name} has its own. Leave it out.")
     try:
@@ -62,8 +62,8 @@ def start(choice: Choice, kind: str, gpus: str | None, folder: SweepFolder) -> E
             from pipeline.sweep.executors.ray import RayPool
 
             return RayPool(choice.address, kind, folder)
-        from pipeline.sweep.executors.slurm import Array
+        from pipeline.sweep.executors.slurm import SlurmArray
 
-        return Array(kind, folder, **choice.model_dump(exclude={"name"}))
+        return SlurmArray(kind, folder, **choice.model_dump(exclude={"name"}))
     except ModuleNotFoundError as error:
         raise UsageError(f"executor={choice.name} needs {error.name}. Run: pip install '.[{choice.name}]'") from None

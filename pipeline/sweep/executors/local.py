@@ -5,7 +5,7 @@ import re
 
 from pipeline.devices import nvml
 from pipeline.errors import UsageError
-from pipeline.sweep.gpu_runner import Station
+from pipeline.sweep.gpu_runner import GpuRunner
 
 
 def choose_cards(gpus: str) -> list[str]:
@@ -27,5 +27,5 @@ def choose_cards(gpus: str) -> list[str]:
     return cards
 
 
-def local_stations(kind: str, gpus: str | None) -> list[Station]:
-    return [Station(kind)] if gpus is None else [Station(kind, card) for card in choose_cards(gpus)]
+def local_runners(kind: str, gpus: str | None) -> list[GpuRunner]:
+    return [GpuRunner(kind)] if gpus is None else [GpuRunner(kind, card) for card in choose_cards(gpus)]

@@ -1,4 +1,4 @@
-"""Deals jobs to stations, and deals those of a lost station again."""
+"""Deals jobs to runners, and deals those of a lost runner again."""
 
 import queue
 import threading
@@ -10,14 +10,14 @@ from typing import Protocol
 from pipeline.errors import DeviceLost, UsageError
 from pipeline.results.folder import SweepFolder
 from pipeline.results.record import Result
-from pipeline.sweep.environment import Site
+from pipeline.sweep.environment import Environment
 from pipeline.sweep.jobs import Job
 
-_HAND = 256  # jobs that a station compiles ahead
+_COMPILED_AHEAD = 256  # jobs that a runner compiles ahead
 
 
-class AnyStation(Protocol):
-    def open(self) -> Site: ...
+class AnyRunner(Protocol):
+    def open(self) -> Environment: ...
 
     def prepare(self, job: Job) -> None: ...
 
@@ -29,74 +29,74 @@ class AnyStation(Protocol):
 class Pool:
     """Only the caller's thread saves results, so the death of workers in an interrupted sweep is never recorded."""
 
-    def __init__(self, stations: Sequence[AnyStation], folder: SweepFolder, needs_all: bool) -> None:
+    def __init__(self, runners: Sequence[AnyRunner], folder: SweepFolder, needs_all: bool) -> None:
         self._folder, self._needs_all = folder, needs_all
         self._waiting: deque[Job] = deque()
-        self._hands: dict[AnyStation, deque[Job]] = {station: deque() for station in stations}
-        self._running: dict[AnyStation, Job] = {}
-        self._answers: queue.SimpleQueue[tuple[AnyStation, Result | Exception]] = queue.SimpleQueue()
+        self._queues: dict[AnyRunner, deque[Job]] = {runner: deque() for runner in runners}
+        self._running: dict[AnyRunner, Job] = {}
+        self._answers: queue.SimpleQueue[tuple[AnyRunner, Result | Exception]] = queue.SimpleQueue()
         self.troubles: list[str] = []
 
-    def open(self) -> Site:
-        first: Site | None = None
-        for station in list(self._hands):
+    def open(self) -> Environment:
+        first: Environment | None = None
+        for runner in list(self._queues):
             try:
-                site = station.open()
+                site = runner.open()
                 if site.toolchain != (first := first or site).toolchain:
                     raise UsageError(f"it is {site}, and this sweep runs on {first}. Give each kind its own sweep.")
             except (UsageError, DeviceLost) as error:
-                if self._needs_all or len(self._hands) == 1:
-                    raise UsageError(f"{station}: {error}" if len(self._hands) > 1 else str(error)) from None
-                self._drop(station, f"{station} is left out: {error}")
+                if self._needs_all or len(self._queues) == 1:
+                    raise UsageError(f"{runner}: {error}" if len(self._queues) > 1 else str(error)) from None
+                self._drop(runner, f"{runner} is left out: {error}")
         assert first
         return first
 
     def close(self) -> None:
-        for station in self._hands:
-            station.close()
+        for runner in self._queues:
+            runner.close()
 
     def submit(self, jobs: Sequence[Job]) -> None:
         self._waiting += jobs
 
     def withdraw(self) -> None:
-        for jobs in (self._waiting, *self._hands.values()):
+        for jobs in (self._waiting, *self._queues.values()):
             jobs.clear()
 
     def results(self) -> Iterator[Result]:
-        while self._deal():
-            station, answer = self._answers.get()
-            job = self._running.pop(station)
+        while self._dispatch():
+            runner, answer = self._answers.get()
+            job = self._running.pop(runner)
             if isinstance(answer, DeviceLost):
-                self._hands[station].appendleft(job)
-                self._drop(station, f"{station} stopped answering, and was not used again: {answer}")
+                self._queues[runner].appendleft(job)
+                self._drop(runner, f"{runner} stopped answering, and was not used again: {answer}")
             elif isinstance(answer, Exception):
                 raise answer
             else:
                 answer.save(self._folder.trial(job.name))
-                self._deal()  # the card works while the result is shown
+                self._dispatch()  # the card works while the result is shown
                 yield answer
 
-    def _drop(self, station: AnyStation, trouble: str) -> None:
+    def _drop(self, runner: AnyRunner, trouble: str) -> None:
         self.troubles.append(trouble)
-        self._waiting.extendleft(reversed(self._hands.pop(station)))
-        station.close()
+        self._waiting.extendleft(reversed(self._queues.pop(runner)))
+        runner.close()
 
-    def _deal(self) -> bool:
+    def _dispatch(self) -> bool:
         """Whether anything is running."""
-        share = -(-(len(self._waiting) + sum(map(len, self._hands.values()))) // max(len(self._hands), 1))
-        for station, hand in self._hands.items():
-            while self._waiting and len(hand) < min(_HAND, share):
+        share = -(-(len(self._waiting) + sum(map(len, self._queues.values()))) // max(len(self._queues), 1))
+        for runner, hand in self._queues.items():
+            while self._waiting and len(hand) < min(_COMPILED_AHEAD, share):
                 hand.append(self._waiting.popleft())
-                station.prepare(hand[-1])
-        for station, hand in self._hands.items():
-            if station not in self._running and (fullest := max(self._hands.values(), key=len)):
-                self._running[station] = job = hand.popleft() if hand else fullest.pop()
-                threading.Thread(target=self._run, args=[station, job], daemon=True).start()
+                runner.prepare(hand[-1])
+        for runner, hand in self._queues.items():
+            if runner not in self._running and (fullest := max(self._queues.values(), key=len)):
+                self._running[runner] = job = hand.popleft() if hand else fullest.pop()
+                threading.Thread(target=self._run, args=[runner, job], daemon=True).start()
         return bool(self._running)
 
-    def _run(self, station: AnyStation, job: Job) -> None:
+    def _run(self, runner: AnyRunner, job: Job) -> None:
         try:
             folder = self._folder.start_trial(job.name)
-            self._answers.put((station, station.run(job, folder.resolve(), self._folder.inputs.resolve())))
+            self._answers.put((runner, runner.run(job, folder.resolve(), self._folder.inputs.resolve())))
         except Exception as error:
-            self._answers.put((station, error))
+            self._answers.put((runner, error))

@@ -1,4 +1,4 @@
-"""A station on each GPU of a Ray cluster. Nodes share no disk: jobs carry their sources, and inputs are sent once."""
+"""A runner on each GPU of a Ray cluster. Nodes share no disk: jobs carry their sources, and inputs are sent once."""
 
 import logging
 import os
@@ -17,17 +17,17 @@ from pipeline.code.snapshot import write_files
 from pipeline.errors import DeviceLost, UsageError
 from pipeline.results.folder import SweepFolder
 from pipeline.results.record import Result
-from pipeline.schema.plan import Stored
-from pipeline.sweep.environment import Site
+from pipeline.schema.plan import StoredInput
+from pipeline.sweep.environment import Environment
 from pipeline.sweep.executors.pool import Pool
-from pipeline.sweep.gpu_runner import Station
+from pipeline.sweep.gpu_runner import GpuRunner
 from pipeline.sweep.jobs import Job
 from pipeline.system.storage import replacing
 
 _GRANT_S = 120
 
 
-class _Node(Station):
+class _Node(GpuRunner):
     """The actor."""
 
     def __init__(self, kind: str) -> None:
@@ -70,7 +70,7 @@ class _Remote:
             lines = str(error.cause if isinstance(error, RayTaskError) else error).strip().splitlines()
             raise DeviceLost(lines[-1][:300] if lines else type(error).__name__) from None
 
-    def open(self) -> Site:
+    def open(self) -> Environment:
         return self._get(self._site, _GRANT_S)
 
     def prepare(self, job: Job) -> None:
@@ -79,7 +79,7 @@ class _Remote:
     def run(self, job: Job, folder: Path, stored: Path) -> Result:
         plans = filter(None, (job.trial.plan, job.trial.baseline))
         sources = (source for plan in plans for source in plan.problem.sources.values())
-        needed = {f"{source.digest}.npy" for source in sources if isinstance(source, Stored)} - self._sent
+        needed = {f"{source.digest}.npy" for source in sources if isinstance(source, StoredInput)} - self._sent
         self._sent |= needed
         result, files = self._get(
             self._actor.serve.remote(job, {name: (stored / name).read_bytes() for name in needed})

@@ -16,19 +16,19 @@ from pipeline.data.chunks import pieces
 from pipeline.errors import UsageError
 from pipeline.results.folder import SweepFolder
 from pipeline.results.record import Result
-from pipeline.sweep.environment import Site
+from pipeline.sweep.environment import Environment
 from pipeline.sweep.executors.pool import Pool
-from pipeline.sweep.gpu_runner import Station
+from pipeline.sweep.gpu_runner import GpuRunner
 from pipeline.sweep.jobs import Job
 from pipeline.system.cache import digest_of
 from pipeline.system.storage import replacing
 
 
-def _probe(kind: str) -> Site | UsageError:
+def _probe(kind: str) -> Environment | UsageError:
     """Plans depend on the card, which a login node does not have."""
-    with closing(Station(kind)) as station:
+    with closing(GpuRunner(kind)) as runner:
         try:
-            return station.open()
+            return runner.open()
         except UsageError as error:
             return error
 
@@ -37,12 +37,12 @@ def _probe(kind: str) -> Site | UsageError:
 class _Shard(submitit.helpers.Checkpointable):
     """When it is pre-empted or out of time, submitit queues it again, and it runs what is still missing."""
 
-    site: Site
+    site: Environment
     folder: SweepFolder
     jobs: Sequence[Job]
 
     def __call__(self) -> list[str]:
-        with closing(Pool([Station("cuda" if self.site.target.is_gpu else "cpu")], self.folder, True)) as pool:
+        with closing(Pool([GpuRunner("cuda" if self.site.target.is_gpu else "cpu")], self.folder, True)) as pool:
             if (site := pool.open()).toolchain != self.site.toolchain:
                 return [f"a shard landed on {site}, not on one like {self.site}. Set executor.sbatch.constraint."]
             pool.submit([job for job in self.jobs if not self.folder.result(job.name)])
@@ -51,7 +51,7 @@ class _Shard(submitit.helpers.Checkpointable):
             return [f"{site.host}: {trouble}" for trouble in pool.troubles]
 
 
-class Array:
+class SlurmArray:
     def __init__(
         self,
         kind: str,
@@ -128,7 +128,7 @@ class Array:
                 f"sbatch refused the job: {' '.join(str(error).split())}. Check executor.sbatch."
             ) from None
 
-    def open(self) -> Site:
+    def open(self) -> Environment:
         record = self._logs / "site.pickle"
         if not (record.exists() and self._live()):
             self._submit([_probe], self._kind)
@@ -138,7 +138,7 @@ class Array:
                 raise site
             with replacing(record) as path:
                 path.write_bytes(pickle.dumps(site))
-        self._site: Site = pickle.loads(record.read_bytes())
+        self._site: Environment = pickle.loads(record.read_bytes())
         return self._site
 
     def submit(self, jobs: Sequence[Job]) -> None:
