@@ -3,10 +3,12 @@
 import os
 from typing import TYPE_CHECKING
 
+from pipeline.errors import Skip, UsageError
+
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["load_results"]
+__all__ = ["Skip", "UsageError", "load_results"]
 
 
 def load_results(path: str | os.PathLike[str]) -> "pd.DataFrame":

@@ -56,6 +56,8 @@ def write_winners(sweeps: Sequence[Sweep], out: Path | None) -> int:
 
 def _send(folder: SweepFolder, store: Store) -> str:
 
+    from pipeline.tracking.logger import SweepLogger  # MLflow is slow to import
+
     sweep, page = folder.load(), folder.path / "report.html"
     written = page.stat().st_mtime if page.exists() else 0
     if os.access(folder.path, os.W_OK) and any(result.finished > written for result in sweep.results):  # it was killed

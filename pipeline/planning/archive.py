@@ -56,9 +56,10 @@ class _Packer:
         op |= {key: self._python(op[key], op_folder) for key in ("reference", "expect") if op.get(key)}
         for generators in (op.get("generators", {}), *op.get("probes", {}).values()):
             generators |= {name: self._python(text, op_folder, *self.folders) for name, text in generators.items()}
-        if content.get("defaults"):
-            content["defaults"] = self._python(content["defaults"], folder)
-        for step in content["steps"]:
+        content |= {
+            key: self._python(content[key], folder) for key in ("defaults", "derive", "choose") if key in content
+        }
+        for step in content.get("steps", []):
             self._step(step, folder)
         self.files[name := f"{role}/{definition.name}.yaml"] = yaml.safe_dump(content, sort_keys=False).encode()
         return name

@@ -44,7 +44,12 @@ class Catalogue:
 
     def define(self, path: Path, content: Mapping[str, Any]) -> Definition:
         if (key := (path, repr(content))) not in self._definitions:
-            self._definitions[key] = define(path, content, lambda name: self.find("op", name))
+            self._definitions[key] = define(
+                path,
+                content,
+                lambda name: self.find("op", name),
+                lambda name: self.kernel(path.parent / name if name.endswith((".yaml", ".yml")) else name),
+            )
         return self._definitions[key]
 
     def kernel(self, name: object) -> Definition:

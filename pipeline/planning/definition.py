@@ -24,6 +24,7 @@ class Definition:
     kernel: Kernel
     dtypes: tuple[DType, ...]
     mentioned: frozenset[str]
+    find_kernel: Callable[[str], "Definition"]  # for the one that `choose` names
 
     @property
     def name(self) -> str:
@@ -44,7 +45,9 @@ class Definition:
         return [*self.op.sizes, *self.op.scalars, *self.op.options, *self.kernel.params]
 
 
-def define(path: Path, content: Mapping[str, Any], find_op: Callable[[str], Path]) -> Definition:
+def define(
+    path: Path, content: Mapping[str, Any], find_op: Callable[[str], Path], find_kernel: Callable[[str], Definition]
+) -> Definition:
     op_path = path
     if isinstance(name := content.get("op"), str):
         op_path = path.parent / name if name.endswith((".yaml", ".yml")) else find_op(name)
@@ -54,10 +57,10 @@ def define(path: Path, content: Mapping[str, Any], find_op: Callable[[str], Path
         mentioned = _check_names(kernel)
         for step in kernel.steps:
             (find_source if step.launch else find_function)(str(step.launch or step.call), path.parent)
-        if kernel.defaults:
-            find_function(kernel.defaults, path.parent)
+        for rule in filter(None, (kernel.defaults, kernel.derive, kernel.choose)):
+            find_function(rule, path.parent)
         find_function(str(kernel.op.reference or kernel.op.expect), op_path.parent)
-        return Definition(path, op_path, kernel, tuple(map(parse_dtype, kernel.dtypes)), mentioned)
+        return Definition(path, op_path, kernel, tuple(map(parse_dtype, kernel.dtypes)), mentioned, find_kernel)
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
 
@@ -65,18 +68,21 @@ def define(path: Path, content: Mapping[str, Any], find_op: Callable[[str], Path
 def _check_names(kernel: Kernel) -> frozenset[str]:
     """Returns the names that the kernel's own expressions use."""
     op = kernel.op
-    of_op = ["T", *op.sizes, *op.scalars, *op.options, *op.let, *(op.inputs | op.outputs)]
-    of_kernel = [*TARGET_NAMES, *WORKER_NAMES, *kernel.params, *kernel.let, *kernel.workspace, *kernel.tensor_maps]
-    for name, count in Counter([*BUILT_IN, *of_op, *of_kernel]).items():
-        if count > 1:
-            raise UsageError(f"the name {name!r} is taken twice, or is built in; rename it")
-    _used_names(op.expressions(), of_op)
-    return _used_names(kernel.expressions(), of_op + of_kernel)
+    of_problem = ["T", *op.sizes, *op.scalars, *op.options, *(op.inputs | op.outputs)]
+    of_kernel = [*kernel.params, *kernel.let, *kernel.workspace, *kernel.tensor_maps]
+    # A kernel's names may shadow its operation's `let` and the built-in ones, so a new one of those breaks no YAML.
+    for names in (of_problem + of_kernel, [*of_problem, *op.let]):
+        for name, count in Counter(names).items():
+            if count > 1:
+                raise UsageError(f"the name {name!r} is taken twice; rename one of them")
+    _require_known(op.expressions(), [*of_problem, *op.let])
+    if not kernel.derive:  # its names are known only once it has run
+        _require_known(kernel.expressions(), [*of_problem, *op.let, *of_kernel, *TARGET_NAMES, *WORKER_NAMES])
+    return frozenset(name for text in kernel.expressions() for name in names_in(text))
 
 
-def _used_names(expressions: Iterable[str], known: list[str]) -> frozenset[str]:
-    used = {name: text for text in expressions for name in names_in(text) if name not in BUILT_IN}
-    for name, text in used.items():
-        if name not in known:
-            raise UsageError(f"in `{text}`: {unknown('name', name, [*known, *BUILT_IN])}")
-    return frozenset(used)
+def _require_known(expressions: Iterable[str], known: list[str]) -> None:
+    for text in expressions:
+        for name in names_in(text):
+            if name not in known and name not in BUILT_IN:
+                raise UsageError(f"in `{text}`: {unknown('name', name, [*known, *BUILT_IN])}")

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from pipeline.code.files import Function, find_function, find_source
 from pipeline.code.functions import load, parameters
@@ -35,22 +36,15 @@ def declared_arrays(scope: Scope, declarations: Mapping[str, str]) -> dict[str, 
 
 def make_plan(definition: Definition, problem: Problem, params: Mapping[str, schema.Value], target: Target) -> Plan:
     kernel = definition.kernel
-    values = {
-        "T": problem.dtype,
-        **{name: getattr(target, name) for name in TARGET_NAMES},
-        **{name: FromWorker(name) for name in WORKER_NAMES},
-        **dict.fromkeys(kernel.op.inputs | kernel.op.outputs),
-        **(problem.arguments | problem.inputs | problem.outputs),
-        **params,
-    }
-    defaults = {name: param.expression for name, param in kernel.params.items()}
-    scope = Scope(definition.path, values, kernel.op.let | kernel.let | defaults)
+    scope = _scope(definition, problem, params, target)
     plan = Plan(definition.name, problem, dict(params), on_host=kernel.arch == "host")
     try:
         arch = _architecture(kernel.arch, target)
         _check_support(definition, problem)
-        if kernel.defaults:
-            scope.update(_ruled_defaults(find_function(kernel.defaults, definition.path.parent), scope, params))
+        if kernel.choose and (choice := _ask(find_function(kernel.choose, definition.path.parent), scope, params)):
+            return _delegate(plan, definition, choice, target)
+        for rule in filter(None, (kernel.defaults, kernel.derive)):
+            scope.update(_named_values(find_function(rule, definition.path.parent), scope, params) | dict(params))
         plan = replace(plan, params={name: scope[name] for name in kernel.params})
         for condition in kernel.require:
             if not scope.evaluate(condition):
@@ -92,24 +86,62 @@ def _architecture(needed: str | None, target: Target) -> str:
     return own
 
 
+def _mentioned(definition: Definition) -> set[str]:
+    """The names that the kernel's expressions use or `derive` asks for. With no steps, the chosen kernel decides."""
+    kernel = definition.kernel
+    if not kernel.steps:
+        return {*kernel.op.options}
+    derived = parameters(load(find_function(kernel.derive, definition.path.parent))) if kernel.derive else ()
+    return {*definition.mentioned, *derived}
+
+
 def _check_support(definition: Definition, problem: Problem) -> None:
     if problem.dtype not in definition.dtypes:
         raise Skip(f"has no {problem.dtype}, only {', '.join(map(str, definition.dtypes))}")
     for option, values in definition.op.options.items():
-        if problem.options[option] != values[0] and option not in definition.mentioned:
+        if problem.options[option] != values[0] and option not in _mentioned(definition):
             raise Skip(f"does not support {option}={problem.options[option]}")
 
 
-def _ruled_defaults(rule: Function, scope: Scope, given: Mapping[str, schema.Value]) -> dict[str, schema.Value]:
-    """For defaults that an expression cannot give. The rule may ask for any name, and for the `given` parameters."""
+def _scope(definition: Definition, problem: Problem, params: Mapping[str, schema.Value], target: Target) -> Scope:
+    """The kernel's own names, in front of its operation's and the device's."""
+    kernel = definition.kernel
+    values = {
+        "T": problem.dtype,
+        **{name: getattr(target, name) for name in TARGET_NAMES},
+        **{name: FromWorker(name) for name in WORKER_NAMES},
+        **dict.fromkeys(kernel.op.inputs | kernel.op.outputs),
+        **(problem.arguments | problem.inputs | problem.outputs),
+    }
+    defaults = {name: param.expression for name, param in kernel.params.items()}
+    return Scope(definition.path, params, kernel.let | defaults, Scope(definition.op_path, values, kernel.op.let))
+
+
+def _ask(rule: Function, scope: Scope, given: Mapping[str, schema.Value]) -> Any:
+    """Calls a `defaults`, `derive` or `choose` function. It may ask for any name, and for the `given` parameters."""
     try:
         function = load(rule)
-        names = parameters(function)
-        return {**function(**{name: dict(given) if name == "given" else scope[name] for name in names}), **given}
+        return function(**{name: dict(given) if name == "given" else scope[name] for name in parameters(function)})
     except (Skip, UsageError):
         raise
     except Exception as error:
         raise UsageError(f"{rule.path}: {rule.symbol}() failed with {error!r}. Mend the function.") from None
+
+
+def _named_values(rule: Function, scope: Scope, given: Mapping[str, schema.Value]) -> dict[str, Any]:
+    answer = _ask(rule, scope, given)
+    if not (isinstance(answer, Mapping) or hasattr(answer, "_asdict")):
+        raise UsageError(f"{rule.path}: {rule.symbol}() gave {answer!r}. Return a dict or a NamedTuple.")
+    return dict(answer) if isinstance(answer, Mapping) else answer._asdict()
+
+
+def _delegate(plan: Plan, definition: Definition, choice: Any, target: Target) -> Plan:
+    """The plan of the kernel that `choose` named, under the name that was asked for."""
+    name, params = (choice, {}) if isinstance(choice, str) else choice
+    chosen = make_plan(definition.find_kernel(name), plan.problem, params, target)
+    ran, ran_params = (chosen.ran, chosen.ran_params) if chosen.ran else (chosen.kernel, chosen.params)
+    skip = chosen.skip and f"chose {name}, which {chosen.skip}"
+    return replace(chosen, kernel=plan.kernel, params=plan.params, ran=ran, ran_params=ran_params, skip=skip)
 
 
 def _peak(scope: Scope, text: str) -> tuple[str, float]:

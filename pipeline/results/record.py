@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 from pipeline.errors import UsageError
 from pipeline.system.storage import write_csv, write_text
 
-FORMAT = 2
+FORMAT = 3
 TIMED_PHASE = "kernel"  # what nvml.csv calls the timed runs
 Status = Literal["ok", "skipped", "wrong", "compile_error", "crashed", "timeout", "error"]
 METRICS = (
@@ -23,6 +23,7 @@ METRICS = (
 _LEADING = ("trial", "kernel", "op", "dtype", "size")
 _MIDDLE = ("device", "status", "reason")
 _TRAILING = ("flags", "bound", "baseline", "cache", "timing", "inputs", "seed", "emulated", "host", "gpu_uuid", "stage")
+_ADDED_LATER = ("ran",)
 
 
 @dataclass
@@ -74,6 +75,8 @@ class Result(Outcome):
     finished: float
     protocol: str = ""  # the limits and counts behind `timing`
     stage: str = ""
+    ran: str = ""  # empty in formats 1 and 2, which did not record it
+    ran_params: dict[str, Any] = field(default_factory=dict)  # where another kernel ran than was asked for
 
     @property
     def config_label(self) -> str:
@@ -125,6 +128,11 @@ def read_versioned(path: Path) -> dict[str, Any]:
 
 def tabulate(results: Sequence[Result]) -> tuple[list[str], list[list[Any]]]:
     """The header and the rows of `results.csv`."""
+    own_names = {
+        name for result in results for name in (*result.options, *result.params, *result.figures, *result.sizes)
+    }
+    # A column that was added after a kernel took its name gives way to the kernel's.
+    renamed = {name: f"result_{name}" for name in _ADDED_LATER if name in own_names}
     fixed = {*_LEADING, *_MIDDLE, *METRICS, *_TRAILING}
 
     def own_columns(prefix: str, values: dict[str, Any]) -> dict[str, Any]:
@@ -136,11 +144,14 @@ def tabulate(results: Sequence[Result]) -> tuple[list[str], list[list[Any]]]:
     figures = [own_columns("figure", result.figures) for result in results]
     figure_names = list(dict.fromkeys(name for row in figures for name in row))
     header = [*_LEADING, *param_names, *_MIDDLE, *METRICS, *figure_names, *_TRAILING]
+    header += [renamed.get(name, name) for name in _ADDED_LATER]
     rows = (
         {
             **vars(result),
             "flags": "; ".join(result.flags),
             "gpu_uuid": result.gpu_uuid,
+            **{column: getattr(result, name) for name, column in renamed.items()},
+            **dict.fromkeys(renamed),
             **result.metrics,
             **own,
             **extra,

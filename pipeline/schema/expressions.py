@@ -8,7 +8,7 @@ from typing import Any
 
 import simpleeval
 
-from pipeline.errors import Skip, UsageError
+from pipeline.errors import Skip, UsageError, unknown
 from pipeline.schema.dtypes import DTYPES
 
 BUILT_IN: dict[str, Any] = {
@@ -42,34 +42,53 @@ def names_in(text: str) -> tuple[str, ...]:
 
 
 class Scope(dict[str, Any]):
-    """Named values, and named expressions that are evaluated on first use, in whatever order they need."""
+    """Named values, and named expressions that are evaluated on first use, in whatever order they need.
 
-    def __init__(self, origin: object, values: Mapping[str, Any], deferred: Mapping[str, str]) -> None:
-        super().__init__({**BUILT_IN, **values})
-        self._origin = origin
-        self._deferred = deferred
+    A name that is not here comes from the `outer` scope, or else is built in.
+    """
+
+    def __init__(
+        self, origin: object, values: Mapping[str, Any], deferred: Mapping[str, str], outer: "Scope | None" = None
+    ) -> None:
+        super().__init__(values)
+        self._origin, self._deferred, self._outer = origin, deferred, outer
         self._pending: set[str] = set()
         self._evaluator = simpleeval.SimpleEval(names=self)
-        self._evaluator.functions = self
         self._evaluator.nodes = {kind: self._evaluator.nodes[kind] for kind in _SYNTAX}
+        self._evaluator.nodes[ast.Name] = lambda node: self[node.id]
+        self._evaluator.nodes[ast.Call] = self._call
         self._evaluator.nodes[ast.Tuple] = lambda node: tuple(self._evaluator.eval("", item) for item in node.elts)
 
+    @property
+    def names(self) -> list[str]:
+        return [*self, *self._deferred, *(BUILT_IN if self._outer is None else self._outer.names)]
+
     def __missing__(self, name: str) -> Any:
+        if name not in self._deferred:
+            return (BUILT_IN if self._outer is None else self._outer)[name]
         if name in self._pending:
             raise UsageError(f"{self._origin}: {name} is defined in terms of itself; break the circle")
-        text = self._deferred[name]
         self._pending.add(name)
         try:
-            self[name] = self.evaluate(text)
+            self[name] = self.evaluate(self._deferred[name])
         finally:
             self._pending.remove(name)
         return self[name]
+
+    def _call(self, node: ast.Call) -> Any:
+        """A value that shadows a built-in function, such as a parameter `align`, leaves align() callable."""
+        if not isinstance(node.func, ast.Name) or node.keywords:
+            raise ValueError("only the built-in functions and types can be called, with no keywords")
+        function = BUILT_IN.get(node.func.id) or self[node.func.id]
+        return function(*(self._evaluator.eval("", argument) for argument in node.args))
 
     def evaluate(self, text: str) -> Any:
         try:
             return self._evaluator.eval(text, _parse(text))
         except ZeroDivisionError:
             raise Skip(f"`{text}` divides by zero") from None
+        except KeyError as error:
+            raise UsageError(f"{self._origin}: in `{text}`: {unknown('name', error.args[0], self.names)}") from None
         except (simpleeval.InvalidExpression, TypeError, ValueError, AttributeError, LookupError) as error:
             raise self.mistake(text, f"cannot be evaluated: {error}") from None
 
@@ -90,7 +109,8 @@ class Scope(dict[str, Any]):
 
     def explain(self, text: str) -> str:
         """The expression with the values that it used."""
-        values = ", ".join(f"{name}={self[name]}" for name in names_in(text) if name in self and name not in BUILT_IN)
+        known = {**(self._outer or {}), **self}
+        values = ", ".join(f"{name}={known[name]}" for name in names_in(text) if name in known)
         return f"{text} ({values})" if values else text
 
     def mistake(self, text: str, complaint: str) -> UsageError:

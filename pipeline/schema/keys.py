@@ -112,17 +112,21 @@ class Kernel(Strict):
     peak: Expression = "T, 1"  # the type whose arithmetic it uses, and how many operations of it make one
     params: dict[str, Param] = {}
     defaults: str | None = None
+    derive: str | None = None
+    choose: str | None = None
     let: dict[str, Expression] = {}
     require: list[Expression] = []
     workspace: dict[str, Expression] = {}
     tensor_maps: dict[str, TensorMapKeys] = {}
-    steps: list[Step] = Field(min_length=1)
+    steps: list[Step] = []
 
     @model_validator(mode="after")
     def _has_defaults(self) -> "Kernel":
         for name, param in self.params.items():
-            if param.default is None and not (self.defaults and param.values):
+            if param.default is None and not ((self.defaults or self.derive) and param.values):
                 raise ValueError(f"params.{name} needs a `default`; add one")
+        if not (self.steps or self.choose):
+            raise ValueError("steps: this key is required; add it")
         return self
 
     def expressions(self) -> Iterator[str]:

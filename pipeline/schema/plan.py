@@ -132,6 +132,8 @@ class Plan:
     steps: tuple[Launch | Call, ...] = ()
     peak: tuple[str, float] = ("", 1)
     skip: str = ""
+    ran: str = field(default="", metadata=_OPTIONAL)  # the kernel that `choose` named, whose steps these are
+    ran_params: dict[str, Value] = field(default_factory=dict, metadata=_OPTIONAL)
 
     @property
     def arrays(self) -> dict[str, Array]:

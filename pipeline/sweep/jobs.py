@@ -31,6 +31,8 @@ class Job:
             trial=self.name,
             label=self.label,
             kernel=plan.kernel,
+            ran=plan.ran or plan.kernel,
+            ran_params=plan.ran_params,
             op=problem.op,
             dtype=problem.dtype.name,
             size=problem.size,
