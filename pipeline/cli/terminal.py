@@ -65,9 +65,9 @@ def progress(total: int, done: int, folder: SweepFolder) -> Iterator[Callable[[R
         yield report
 
 
-def _print_group(group: Sequence[Result]) -> None:
+def _print_group(group: Sequence[Result], others: Sequence[Result]) -> None:
     sample, places = group[-1], rank(group)[:_MOST_ROWS]  # not the baseline, which may be of another operation
-    say(f"\n{title(sample)} ({conditions(sample)})", "bold")
+    say(f"\n{title(sample)} ({conditions(sample, others)})", "bold")
     print_table(HEADERS, TEXT_HEADERS, list(map(cells, places)), "status")
     for result in (place.result for place in places):
         if said := remarks(result):
@@ -81,7 +81,7 @@ def _print_group(group: Sequence[Result]) -> None:
 def print_results(results: Sequence[Result]) -> None:
     groups = deciding_groups(results)
     for group in groups[:_MOST_TABLES]:
-        _print_group(group)
+        _print_group(group, results)
     if len(groups) > _MOST_TABLES:
         say(f"\nand {len(groups) - _MOST_TABLES} more problems")
     if any(result.emulated for result in results):

@@ -9,7 +9,7 @@ from jinja2 import Environment, FileSystemLoader
 
 from pipeline.report import charts, history, tables, traces
 from pipeline.results.folder import Sweep
-from pipeline.results.ranking import best_of_each, status_counts
+from pipeline.results.ranking import best_of_each, can_win, status_counts
 from pipeline.results.record import Result, pairs
 
 _MOST_CHARTS = 24
@@ -51,7 +51,7 @@ def as_html(sweeps: Sequence[Sweep]) -> str:
     from plotly.offline import get_plotlyjs
 
     results = _current(sweeps)
-    timed, best = [result for result in results if result.status == "ok"], best_of_each(results)
+    timed, best = list(filter(can_win, results)), best_of_each(results)
     sections = {
         "Rates": charts.rates(timed),
         "Parameters": charts.heat_maps(timed),

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
-from pipeline.results.ranking import Place
+from pipeline.results.ranking import Place, shown_status
 from pipeline.results.record import Result, pairs
 
 Point = TypeVar("Point")
@@ -27,10 +27,11 @@ def filled(headers: Sequence[str], rows: Sequence[Mapping[str, str]]) -> list[st
 
 def cells(place: Place) -> dict[str, str]:
     result, metrics = place.result, place.result.metrics
-    row = {"#": "", "kernel": result.kernel, "parameters": pairs(result.params), "status": result.status}
-    if place.rank is None:
+    row = {"#": "", "kernel": result.kernel, "parameters": pairs(result.params), "status": shown_status(result)}
+    if result.status != "ok":
         return row
-    row["#"] = f"{place.rank}{'=' if place.tied else ''}"
+    if place.rank:
+        row["#"] = f"{place.rank}=" if place.tied else str(place.rank)
     row["time ms"] = digits(metrics["time_ms"])
     if metrics["samples"] >= 6:  # fewer give no 95% interval
         row["±"] = f"{(metrics['time_high_ms'] - metrics['time_low_ms']) / 2 / metrics['time_ms']:.1%}"

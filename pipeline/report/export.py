@@ -32,6 +32,7 @@ def winners(results: Sequence[Result]) -> list[dict[str, Any]]:
                 "gpu": gpu,
                 **{name: getattr(winner, name) for name in ("op", "dtype", "sizes", "options", "kernel", "params")},
                 "time_ms": winner.metrics["time_ms"],
+                "flags": winner.flags,
                 "trial": winner.trial,
                 "ties": [{"kernel": result.kernel, "params": result.params} for result in best.ties],
             }

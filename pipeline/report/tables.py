@@ -29,10 +29,7 @@ def _next_best(best: Best) -> str:
         return f"ties with {', '.join(result.config_label for result in ties[:2])}" + ", ..." * (len(ties) > 2)
     if not best.runner_up:
         return ""
-    first, second = best.winner.metrics, best.runner_up.metrics
-    by_ratio = "vs_baseline" in first.keys() & second.keys()
-    lead = first["vs_baseline"] / second["vs_baseline"] if by_ratio else second["time_ms"] / first["time_ms"]
-    return f"{best.runner_up.config_label}, {lead - 1:.1%} slower"
+    return f"{best.runner_up.result.config_label}, {best.runner_up.behind:.1%} slower"
 
 
 def winners(bests: Sequence[Best]) -> Table:

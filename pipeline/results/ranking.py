@@ -1,38 +1,44 @@
-"""Which results may be compared, and in what order they finish."""
+"""Which results may be compared, in what order they finish, and which of them wins."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pipeline.results.folder import Sweep
 from pipeline.results.record import Result, pairs
 
+# The stages of a tuning, as the column `stage` names them.
+SCREENING, FINAL, AGAINST_BASELINE = "screening", "final", "against the baseline"
 # Times drift by about this much between trials, which the samples within one trial cannot show.
 _DRIFT = 0.005
+# The energy counter and integrated power differ by up to this much, and a trial has no interval for its joules.
+_ENERGY_ERROR = 0.01
 
 
-@dataclass(frozen=True)
-class Place:
-    result: Result
-    rank: int | None = None
-    tied: bool = False
+def doubt(result: Result) -> str:
+    """The flag that keeps a result from winning although it passed, or an empty string."""
+    return next((flag for flag in result.flags if flag.partition(":")[0] == "above the limit"), "")
 
 
-def groups(results: Iterable[Result]) -> list[list[Result]]:
-    """Groups the results that solved one problem under the same conditions."""
-    groups: dict[object, list[Result]] = {}
-    for result in results:
-        hardware = result.environment.get("gpu"), result.emulated
-        conditions = result.cache, result.timing, result.baseline, result.stage
-        groups.setdefault((result.problem, conditions, hardware), []).append(result)
-    return list(groups.values())
+def can_win(result: Result) -> bool:
+    return result.status == "ok" and not doubt(result)
 
 
-def deciding_groups(results: Sequence[Result]) -> list[list[Result]]:
-    """The groups, without a screening that led to a final."""
-    decided = {result.problem for result in results if result.stage == "final" and result.status == "ok"}
-    return groups(result for result in results if result.stage != "screening" or result.problem not in decided)
+def shown_status(result: Result) -> str:
+    """The status for people to read. The stored one stays `ok` for a doubted result."""
+    return "doubted" if result.status == "ok" and doubt(result) else result.status
+
+
+def status_counts(sweep: Sweep) -> str:
+    counts = Counter(map(shown_status, sweep.results))
+    counts["not run"] = len(sweep.not_run)
+    return ", ".join(f"{count} {status}" for status, count in counts.most_common() if count) or "no trials"
+
+
+def against(result: Result) -> str:
+    """What the result's `vs_baseline` is a ratio to. Only in a plain sweep is that always the user's baseline."""
+    return {FINAL: "front runner", "against the base": "old version"}.get(result.stage, result.baseline)
 
 
 def title(result: Result) -> str:
@@ -42,72 +48,137 @@ def title(result: Result) -> str:
     return " ".join(filter(None, (result.op, result.dtype, result.size, pairs(result.options), data, seed)))
 
 
-def conditions(result: Result) -> str:
+def conditions(result: Result, others: Iterable[Result] = ()) -> str:
+    """How a result was timed, with the parts of its protocol that tell it from `others` of the same name."""
+    words = result.protocol.split()
+    alike = {other.protocol for other in others if (other.timing, other.stage) == (result.timing, result.stage)}
+    differing = [word for word in words if any(word not in protocol.split() for protocol in alike if protocol)]
     cache = "emulated on the CPU" if result.emulated else f"{result.cache} cache"
-    return ", ".join(filter(None, (cache, f"{result.timing} timing", result.stage)))
+    timing = "" if result.stage == SCREENING else f"{result.timing} timing"
+    objective = "ranked by joules" if result.objective == "energy" else ""
+    return ", ".join(filter(None, (cache, timing, " ".join(differing), result.stage, objective)))
 
 
-def status_counts(sweep: Sweep) -> str:
-    counts: Counter[str] = Counter(result.status for result in sweep.results)
-    counts["not run"] = len(sweep.not_run)
-    return ", ".join(f"{count} {status}" for status, count in counts.most_common() if count) or "no trials"
+def _tuning_key(result: Result) -> tuple[object, ...]:
+    """What the stages of one problem's tuning have in common."""
+    return result.problem, result.environment.get("gpu"), result.emulated, result.cache, result.timing, result.objective
 
 
-def _cost(result: Result, by_ratio: bool) -> tuple[float, float, float]:
-    """The median and its interval; lower is better."""
+def groups(results: Iterable[Result]) -> list[list[Result]]:
+    """Groups the results that solved one problem under the same conditions."""
+    found: dict[object, list[Result]] = {}
+    for result in results:
+        found.setdefault((_tuning_key(result), result.protocol, result.baseline, result.stage), []).append(result)
+    return list(found.values())
+
+
+def deciding_groups(results: Sequence[Result]) -> list[list[Result]]:
+    """The groups, without a screening that led to a final."""
+    decided = {_tuning_key(result) for result in results if result.stage == FINAL and result.status == "ok"}
+    return groups(result for result in results if result.stage != SCREENING or _tuning_key(result) not in decided)
+
+
+@dataclass(frozen=True)
+class Cost:
+    """What a result is ranked by, with its interval. Lower is better."""
+
+    value: float
+    low: float
+    high: float
+
+
+def _cost(result: Result, metric: str) -> Cost:
     metrics = result.metrics
-    if by_ratio:
-        ratio = metrics["vs_baseline"]
-        cost, low, high = (
-            1 / ratio,
-            1 / metrics.get("vs_baseline_high", ratio),
-            1 / metrics.get("vs_baseline_low", ratio),
-        )
+    if metric == "energy_j":
+        return Cost(metrics[metric], metrics[metric] * (1 - _ENERGY_ERROR), metrics[metric] * (1 + _ENERGY_ERROR))
+    if metric == "vs_baseline":
+        value, low, high = (1 / metrics.get(metric + end, metrics[metric]) for end in ("", "_high", "_low"))
     else:
-        cost, low, high = metrics["time_ms"], metrics["time_low_ms"], metrics["time_high_ms"]
-    return cost, min(low, cost * (1 - _DRIFT)), max(high, cost * (1 + _DRIFT))
+        value, low, high = metrics["time_ms"], metrics["time_low_ms"], metrics["time_high_ms"]
+    return Cost(value, min(low, value * (1 - _DRIFT)), max(high, value * (1 + _DRIFT)))
+
+
+@dataclass(frozen=True)
+class Place:
+    result: Result
+    rank: int | None = None
+    tied: bool = False
+    behind: float = 0  # the share by which its cost exceeds the first's
 
 
 def rank(group: Sequence[Result]) -> list[Place]:
-    """Fastest first. A result shares the rank of a faster one whose interval overlaps its own.
+    """Orders a group, best first. Doubted results and then failed ones come last, with no rank.
 
-    Ratios to a baseline decide where all have one, since those were measured side by side.
+    A result shares the rank of a better one whose interval overlaps its own. Joules decide in a tuning for energy.
+    Otherwise ratios to a baseline decide where all have one, since those were measured side by side.
     """
-    timed = [result for result in group if result.status == "ok"]
-    by_ratio = all("vs_baseline" in result.metrics for result in timed)
-    ties: list[list[Result]] = []
-    for result in sorted(timed, key=lambda result: _cost(result, by_ratio)):
-        if ties and _cost(result, by_ratio)[1] <= _cost(ties[-1][0], by_ratio)[2]:
-            ties[-1].append(result)
-        else:
-            ties.append([result])
+    ranked = list(filter(can_win, group))
+    if any(result.objective == "energy" for result in ranked):
+        metric, ranked = "energy_j", [result for result in ranked if "energy_j" in result.metrics]
+    else:
+        metric = "vs_baseline" if all("vs_baseline" in result.metrics for result in ranked) else "time_ms"
+    ties: list[list[tuple[Cost, Result]]] = []
+    for cost, result in sorted(((_cost(each, metric), each) for each in ranked), key=lambda pair: pair[0].value):
+        if not ties or cost.low > ties[-1][0][0].high:
+            ties.append([])
+        ties[-1].append((cost, result))
     places: list[Place] = []
     for tie in ties:
-        places += [Place(result, len(places) + 1, len(tie) > 1) for result in tie]
-    return places + [Place(result) for result in group if result.status != "ok"]
+        best = ties[0][0][0].value
+        places += [Place(result, len(places) + 1, len(tie) > 1, cost.value / best - 1) for cost, result in tie]
+    placed = set(map(id, ranked))
+    rest = sorted((result for result in group if id(result) not in placed), key=lambda result: result.status != "ok")
+    return places + list(map(Place, rest))
 
 
 @dataclass(frozen=True)
 class Best:
+    """The winner of a group."""
+
     winner: Result
     ties: list[Result]
-    runner_up: Result | None
+    runner_up: Place | None
+    beside_baseline: Result | None = None  # the trial that timed the winner side by side with the user's baseline
+
+    @property
+    def flags(self) -> list[str]:
+        """The winner's flags, and those that only its trial beside the baseline raised."""
+        later = self.beside_baseline.flags if self.beside_baseline else []
+        return self.winner.flags + [flag for flag in later if flag.partition(":")[0] not in self.winner.flag_names]
 
     def __str__(self) -> str:
-        names = " = ".join(result.config_label for result in (self.winner, *self.ties[:3])) + " = ..." * (
-            len(self.ties) > 3
-        )
-        return f"{title(self.winner)}: {'tie, ' * bool(self.ties)}{names}, {self.winner.metrics['time_ms']:.4g} ms"
+        winner, metrics = self.winner, self.winner.metrics
+        names = [result.config_label for result in (winner, *self.ties[:3])]
+        if len(self.ties) > 3:
+            names.append("...")
+        parts = ["tie"] if self.ties else []
+        parts += [" = ".join(names), f"{metrics['time_ms']:.4g} ms"]
+        if winner.objective == "energy":
+            parts.append(f"{metrics['energy_j']:.4g} J")
+        if self.beside_baseline and (ratio := self.beside_baseline.metrics.get("vs_baseline")):
+            parts.append(f"{ratio:.3f}x the speed of {against(self.beside_baseline)}")
+        parts += [flag.partition(":")[0] for flag in self.flags]
+        return f"{title(winner)}: {', '.join(parts)}"
 
 
 def best_of(group: Sequence[Result]) -> Best | None:
-    """A baseline of another operation, such as a copy, cannot win."""
+    """Finds a group's winner. A baseline of another operation, such as a copy, cannot be it."""
     op = next((result.op for result in group if result.kernel != result.baseline), group[0].op)
-    if not (places := [place for place in rank([result for result in group if result.op == op]) if place.rank]):
+    places = [place for place in rank([result for result in group if result.op == op]) if place.rank]
+    if not places:
         return None
-    first, *ties = (place.result for place in places if place.rank == 1)
-    return Best(first, ties, next((place.result for place in places if place.rank != 1), None))
+    winner, *ties = (place.result for place in places if place.rank == 1)
+    has_ratio = winner.stage != FINAL and "vs_baseline_low" in winner.metrics  # the baseline's own 1.0 has no interval
+    return Best(winner, ties, next((place for place in places if place.rank != 1), None), winner if has_ratio else None)
 
 
 def best_of_each(results: Sequence[Result]) -> list[Best]:
-    return [*filter(None, map(best_of, deciding_groups(results)))]
+    """Finds every problem's winner, once: a tuning's is its final's, with the ratio that was measured afterwards."""
+    later = {(_tuning_key(each), each.config_label): each for each in results if each.stage == AGAINST_BASELINE}
+    found = []
+    for group in deciding_groups([result for result in results if result.stage != AGAINST_BASELINE]):
+        if best := best_of(group):
+            if best.winner.stage == FINAL:
+                best = replace(best, beside_baseline=later.get((_tuning_key(best.winner), best.winner.config_label)))
+            found.append(best)
+    return found

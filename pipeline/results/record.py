@@ -75,6 +75,7 @@ class Result(Outcome):
     finished: float
     protocol: str = ""  # the limits and counts behind `timing`
     stage: str = ""
+    objective: str = "time"  # what a tuning ranks this result by: time or energy
     ran: str = ""  # empty in formats 1 and 2, which did not record it
     ran_params: dict[str, Any] = field(default_factory=dict)  # where another kernel ran than was asked for
 
