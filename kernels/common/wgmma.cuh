@@ -1,4 +1,4 @@
-// The wgmma instruction: a warpgroup adds a 64 x N product, 32 bytes deep, to sums in its registers.
+// The wgmma instruction: a warpgroup adds a 64 x N product, 32 bytes deep, to accumulators in its registers.
 // Register i of warp w holds row 16w + lane/4 + 8(i/2%2) and column 8(i/4) + 2(lane%4) + i%2.
 #pragma once
 #include <stdint.h>
@@ -21,11 +21,11 @@ __device__ inline void wgmma_commit() { asm volatile("wgmma.commit_group.sync.al
 template <int Pending>
 __device__ inline void wgmma_wait() { asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory"); }
 
-// Keeps the compiler from moving uses of the sums across a fence or a wait.
+// Keeps the compiler from moving uses of the accumulators across a fence or a wait.
 template <class S, int N>
-__device__ inline void pin(S (&sums)[N]) {
+__device__ inline void pin(S (&acc)[N]) {
 #pragma unroll
-  for (S& sum : sums)
+  for (S& sum : acc)
     if constexpr (std::is_same_v<S, float>) asm volatile("" : "+f"(sum)::"memory");
     else asm volatile("" : "+r"(sum)::"memory");
 }

@@ -1,24 +1,24 @@
 // Adds exact int32 on the int8 tensor cores. Modulo 2^32, a value is four signed bytes, x = sum of x_i 256^i, and a
 // product is the ten byte products with i + j < 4. Bytes that are zero in a whole operand are left out.
 #include "hopper/main_loop.cuh"
-#include "hopper/piece.cuh"
+#include "hopper/row_fragment.cuh"
 
 // A row of `limbs` is four planes of `pitch` bytes, lowest first. `used` gathers the bits of all the bytes.
 template <int N, bool Transposed>
 __global__ void pack_limbs(const int32_t* __restrict__ source, int8_t* __restrict__ limbs, uint32_t* used, int operand,
                            int64_t rows, int64_t cols, int64_t pitch) {
-  const Piece<int32_t, N, Transposed> piece(source, rows, cols, pitch);
+  const RowFragment<int32_t, N, Transposed> fragment(source, rows, cols, pitch);
   // Adding 128 to each byte lets the carries through; flipping the top bits then takes the 128 off again.
-  const auto bytes = [&](int i) { return (uint32_t(piece.at[i]) + 0x80808080u) ^ 0x80808080u; };
+  const auto bytes = [&](int i) { return (uint32_t(fragment.at[i]) + 0x80808080u) ^ 0x80808080u; };
   uint32_t seen = 0;
 #pragma unroll
   for (int i = 0; i < N; ++i) seen |= bytes(i);
   seen = __reduce_or_sync(~0u, seen);
   if (threadIdx.x % 32 == 0 && seen & ~__ldca(used + operand)) atomicOr(used + operand, seen);
-  if (!piece.exists) return;
+  if (!fragment.exists) return;
 #pragma unroll
   for (int plane = 0; plane < 4; ++plane)
-    store_run<N>(limbs + (4 * piece.row + plane) * pitch + piece.col,
+    store_run<N>(limbs + (4 * fragment.row + plane) * pitch + fragment.col,
                  [&](int i) { return int8_t(bytes(i) >> 8 * plane); });
 }
 

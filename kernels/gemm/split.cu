@@ -3,19 +3,19 @@
 #include <cuda_fp16.h>
 
 #include "hopper/main_loop.cuh"
-#include "hopper/piece.cuh"
+#include "hopper/row_fragment.cuh"
 
 // Magnitudes order as their bits do, so an integer maximum serves. `peaks` holds A's rows, then B's columns.
 template <int N, bool Transposed>
 __global__ void find_peaks(const float* __restrict__ source, uint32_t* peaks, int64_t first,
                            int64_t rows, int64_t cols, int64_t pitch) {
-  const Piece<float, N, Transposed> piece(source, rows, cols, pitch);
+  const RowFragment<float, N, Transposed> fragment(source, rows, cols, pitch);
   uint32_t peak = 0;
 #pragma unroll
-  for (float value : piece.at) peak = max(peak, __float_as_uint(fabsf(value)));
-  const unsigned same_row = Transposed ? 1u << threadIdx.x % 32 : __match_any_sync(~0u, piece.row);
+  for (float value : fragment.at) peak = max(peak, __float_as_uint(fabsf(value)));
+  const unsigned same_row = Transposed ? 1u << threadIdx.x % 32 : __match_any_sync(~0u, fragment.row);
   if (!Transposed) peak = __reduce_max_sync(same_row, peak);
-  if (piece.exists && threadIdx.x % 32 == __ffs(same_row) - 1) atomicMax(peaks + first + piece.row, peak);
+  if (fragment.exists && threadIdx.x % 32 == __ffs(same_row) - 1) atomicMax(peaks + first + fragment.row, peak);
 }
 
 // Dividing by 2 to this power puts a row's peak just under 2^15, and leaves the most room for small values.
@@ -26,13 +26,13 @@ __device__ inline float power_of_two(int exponent) { return __int_as_float((expo
 template <int N, bool Transposed>
 __global__ void pack_halves(const float* __restrict__ source, __half* __restrict__ halves, const uint32_t* peaks,
                             int64_t first, int64_t rows, int64_t cols, int64_t pitch) {
-  const Piece<float, N, Transposed> piece(source, rows, cols, pitch);
-  if (!piece.exists) return;
-  const float scale = power_of_two(-scale_exponent(peaks[first + piece.row]));
-  const auto high = [&](int i) { return __half(piece.at[i] * scale); };
-  __half* const to = halves + 2 * (piece.row * pitch + piece.col) - piece.col % 32;
+  const RowFragment<float, N, Transposed> fragment(source, rows, cols, pitch);
+  if (!fragment.exists) return;
+  const float scale = power_of_two(-scale_exponent(peaks[first + fragment.row]));
+  const auto high = [&](int i) { return __half(fragment.at[i] * scale); };
+  __half* const to = halves + 2 * (fragment.row * pitch + fragment.col) - fragment.col % 32;
   store_run<N>(to, high);
-  store_run<N>(to + 32, [&](int i) { return __half(piece.at[i] * scale - float(high(i))); });
+  store_run<N>(to + 32, [&](int i) { return __half(fragment.at[i] * scale - float(high(i))); });
 }
 
 struct Halves : Plain<__half> {
@@ -40,7 +40,7 @@ struct Halves : Plain<__half> {
   int m, n;
 
   // Slices 0 and 1 are high, 2 and 3 low. The small products go first, while truncation still keeps their bits.
-  static constexpr bool promotes = true;
+  static constexpr bool two_level = true;
   static constexpr int products = 6;
   __device__ static constexpr int a_slice(int i) { return i % 2 + (i / 2 == 0 ? 2 : 0); }
   __device__ static constexpr int b_slice(int i) { return i % 2 + (i / 2 == 1 ? 2 : 0); }

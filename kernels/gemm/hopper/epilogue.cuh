@@ -1,4 +1,4 @@
-// Takes a warp's 16 rows of sums to C, by way of shared memory, in chunks 128 bytes wide.
+// Takes a warp's 16 rows of accumulators to C, by way of shared memory, in chunks 128 bytes wide.
 // The last few chunks wait in registers and leave while the next tile is being multiplied.
 #pragma once
 #include "tiling.cuh"
@@ -69,12 +69,12 @@ class Epilogue {
   }
 
   template <class S, class Finish>
-  __device__ Chunk convert(const S* sums, int index, Finish finish) const {
+  __device__ Chunk convert(const S* acc, int index, Finish finish) const {
     Chunk chunk;
 #pragma unroll
     for (int i = 0; i < pairs; ++i) {
       const int row = top + lane / 4 + i % 2 * 8, col = left + index * width + i / 2 * 8 + lane % 4 * 2;
-      const S* pair = sums + 2 * (index * pairs + i);
+      const S* pair = acc + 2 * (index * pairs + i);
       chunk.at[i] = {{Out(finish(pair[0], row, col)), Out(finish(pair[1], row, col + 1))}};
     }
     return chunk;
@@ -97,40 +97,43 @@ class Epilogue {
   }
 
   template <class S, class Finish>
-  __device__ void take(const S* sums, int warp_top, int tile_left, Finish finish) {
-    top = warp_top, left = tile_left, next = 0;
+  __device__ void take(const S* acc, int warp_top, int tile_left, Finish finish) {
+    top = warp_top;
+    left = tile_left;
+    next = 0;
 #pragma unroll
     for (int index = 0; index < chunks; ++index)
-      if (index < chunks - held) write(convert(sums, index, finish), index);
-      else waiting[index - (chunks - held)] = convert(sums, index, finish);
+      if (index < chunks - held) write(convert(acc, index, finish), index);
+      else waiting[index - (chunks - held)] = convert(acc, index, finish);
   }
 
   // After the last tile the stages are free, and with a buffer for every chunk no store waits for another.
   template <class S, class Finish>
-  __device__ void take_last(const S* sums, int warp_top, int tile_left, Finish finish, unsigned char* stages) {
-    top = warp_top, left = tile_left;
-    Shape::sync_multipliers();
+  __device__ void take_last(const S* acc, int warp_top, int tile_left, Finish finish, unsigned char* stages) {
+    top = warp_top;
+    left = tile_left;
+    Shape::sync_consumers();
     stages += warp_top % Shape::tile_m / 16 * chunks * Shape::chunk_bytes;
 #pragma unroll
     for (int index = 0; index < chunks; ++index)
-      send(convert(sums, index, finish), index, stages + index * Shape::chunk_bytes);
+      send(convert(acc, index, finish), index, stages + index * Shape::chunk_bytes);
   }
 };
 
 // Split k: every block posts its partial sums, then adds up its share of the columns from all the blocks.
 // The order of addition is fixed, so every run gives the same bits.
 template <class Shape, class Destination, class S, class Finish>
-__device__ void reduce_in_cluster(const S (&sums)[Shape::tile_n / 2], unsigned char* shared, const Destination& out,
+__device__ void reduce_in_cluster(const S (&acc)[Shape::tile_n / 2], unsigned char* shared, const Destination& out,
                                   int warp_top, int left, Finish finish) {
   using Out = typename Destination::Element;
   using Quad = Pack<S, 4>;
-  constexpr int threads = 32 * Shape::warps, quads = Shape::tile_n / 8, share = quads / Shape::split;
+  constexpr int threads = 32 * Shape::consumer_warps, quads = Shape::tile_n / 8, share = quads / Shape::split;
   const int lane = threadIdx.x % 32;
   Quad* const posted = reinterpret_cast<Quad*>(shared) + threadIdx.x;
-  Shape::sync_multipliers();  // another warp may still be reading the last stage
+  Shape::sync_consumers();  // another warp may still be reading the last stage
 #pragma unroll
   for (int i = 0; i < quads; ++i)
-    posted[i * threads] = {{sums[4 * i], sums[4 * i + 1], sums[4 * i + 2], sums[4 * i + 3]}};
+    posted[i * threads] = {{acc[4 * i], acc[4 * i + 1], acc[4 * i + 2], acc[4 * i + 3]}};
   cluster_arrive<true>();
   cluster_wait();
 

@@ -1,7 +1,7 @@
-"""Default tiles for the Hopper products: those with the least estimated time.
+"""Estimates the time of a Hopper product under a tiling. geometry.py takes the legal tiling with the least.
 
 Times are in clocks of one SM. The constants were fitted to timings of every bf16 tiling on an H100, over many
-shapes; only the penalty for promoting recipes is an estimate.
+shapes; only the penalty for two-level accumulation is an estimate.
 """
 
 import math
@@ -27,7 +27,7 @@ def _overlapped(first: float, second: float) -> float:
 
 
 def estimate(
-    tiling: Tiling, m: int, n: int, depth: int, sms: int, on_lines: bool, work: float, promotes: bool
+    tiling: Tiling, m: int, n: int, k_steps: int, sms: int, rows_128b_aligned: bool, work: float, two_level: bool
 ) -> float:
     tile_m, tile_n, split, cluster_m, cluster_n = tiling
     cluster, area = split * cluster_m * cluster_n, tile_m * tile_n
@@ -38,20 +38,24 @@ def estimate(
     blocks = math.ceil(groups / waves) * cluster
 
     tensor_cores = work * area / 32
-    if promotes and tile_m == 64:  # a lone warpgroup has no other to multiply while it adds
+    if two_level and tile_m == 64:  # a lone warpgroup has no other to multiply while it adds
         tensor_cores *= 1.6
     shared_memory = 0.87 * (work * tile_m / 64 * (64 + tile_n) + tile_m + tile_n)
     # Sharing a load saves about a third, and a tile that few blocks use tends to miss L2.
     rows = tile_m / cluster_n**0.6 * (1 + 2.26 / across) + tile_n / cluster_m**0.6 * (1 + 2.26 / down)
-    step = _overlapped(max(tensor_cores, shared_memory), blocks * rows / (63 if on_lines else 34))
+    step = _overlapped(max(tensor_cores, shared_memory), blocks * rows / (63 if rows_128b_aligned else 34))
     finishing = 0.066 * area + (1240 + 0.243 * area if split > 1 else 0)
-    return waves * (math.ceil(depth / split) * step + finishing) + 330 * (cluster > 1) + 550 * (cluster_m > 1)
+    return waves * (math.ceil(k_steps / split) * step + finishing) + 330 * (cluster > 1) + 550 * (cluster_m > 1)
 
 
 def choose(
     given: dict[str, int], m: int, n: int, depth: int, sms: int, on_lines: bool, work: float, promotes: bool
 ) -> dict[str, int]:
-    """`depth` counts stages of k, and `work` is a stage's arithmetic relative to a plain product's."""
+    """The default tiling for a YAML that names this function under `defaults`, and states its own geometry.
+
+    Stored sweeps do, so its arguments and the tilings that it may return are fixed. `depth` counts stages of k, and
+    `work` is a stage's arithmetic relative to a plain product's.
+    """
     fixed = {name: value for name, value in given.items() if name in Tiling._fields}
     fitting = [t for t in _TILINGS if t._replace(**fixed) == t and t.split <= max(depth, fixed.get("split", 1))]
     if not fitting:  # the kernel's `require` will say what is wrong with the given values

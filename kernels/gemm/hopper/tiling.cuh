@@ -9,17 +9,24 @@ template <int TileM, int TileN, int Stages, int ClusterM, int ClusterN, int Spli
 struct Tiling {
   static constexpr int tile_m = TileM, tile_n = TileN, stages = Stages;
   static constexpr int cluster_m = ClusterM, cluster_n = ClusterN, split = Split;
-  static constexpr int sharers = ClusterM * ClusterN, cluster = sharers * Split;
-  static constexpr int warps = TileM / 16;  // those that multiply, 16 rows each; one more warpgroup loads
-  static constexpr int threads = 32 * warps + 128;
+  static constexpr int multicast = ClusterM * ClusterN;  // the blocks that share their loads
+  static constexpr int cluster = multicast * Split;
+  static constexpr int consumer_warps = TileM / 16;  // each multiplies 16 rows; one more warpgroup is the producer
+  static constexpr int threads = 32 * consumer_warps + 128;
 
   // The stages come first, then two output chunks for each warp, then two barriers for each stage.
   static constexpr int a_bytes = TileM * 128, stage_bytes = a_bytes + TileN * 128, chunk_bytes = 16 * 128;
-  static constexpr int chunks_at = Stages * stage_bytes, barriers_at = chunks_at + warps * 2 * chunk_bytes;
+  static constexpr int chunks_at = Stages * stage_bytes;
+  static constexpr int barriers_at = chunks_at + consumer_warps * 2 * chunk_bytes;
+  static constexpr int shared_bytes = barriers_at + 16 * Stages;
 
   static_assert(TileM == 64 || TileM == 128, "one or two warpgroups multiply");
-  static_assert(Split == 1 || sharers == 1, "a cluster shares either loads or k");
-  static_assert(TileM * TileN * 4 <= chunks_at, "the last tile's sums leave through the stages");
+  static_assert(Split == 1 || multicast == 1, "a cluster shares either loads or k");
+  static_assert(TileM * TileN * 4 <= chunks_at, "the last tile's accumulators leave through the stages");
+#ifdef LAUNCH_SHARED_BYTES  // what geometry.py worked out for the launch
+  static_assert(threads == LAUNCH_THREADS, "geometry.py and tiling.cuh disagree on the threads");
+  static_assert(shared_bytes == LAUNCH_SHARED_BYTES, "geometry.py and tiling.cuh disagree on the shared memory");
+#endif
 
   // Blocks are persistent: each cluster takes every n-th group of tiles. The order walks bands of 2048 rows back and
   // forth, so that the tiles in flight form a square and find their operands in L2. work(top, left, is_last).
@@ -38,7 +45,7 @@ struct Tiling {
     }
   }
 
-  __device__ static void sync_multipliers() { asm volatile("bar.sync 1, %0;" ::"n"(32 * warps) : "memory"); }
+  __device__ static void sync_consumers() { asm volatile("bar.sync 1, %0;" ::"n"(32 * consumer_warps) : "memory"); }
   __device__ static int rank_m() { return blockIdx.x % ClusterM; }
   __device__ static int rank_n() { return blockIdx.x / ClusterM % ClusterN; }
   __device__ static int rank_k() { return blockIdx.x % Split; }
@@ -55,6 +62,9 @@ struct Ring {
   __device__ Barrier full() const { return {base + Shape::barriers_at + 16 * stage}; }
   __device__ Barrier empty() const { return {full().address + 8}; }
   __device__ void advance() {
-    if (++stage == Shape::stages) stage = 0, parity ^= 1;
+    if (++stage == Shape::stages) {
+      stage = 0;
+      parity ^= 1;
+    }
   }
 };

@@ -5,16 +5,17 @@
 // The operand is rows x cols, stored Transposed or not, and read as if padded with zeros to `pitch` columns.
 // Launch align(rows, 128) * pitch / N threads.
 template <class T, int N, bool Transposed>
-struct Piece {
+struct RowFragment {
   int64_t row, col;
   bool exists;
   T at[N];
 
-  __device__ Piece(const T* __restrict__ source, int64_t rows, int64_t cols, int64_t pitch) {
+  __device__ RowFragment(const T* __restrict__ source, int64_t rows, int64_t cols, int64_t pitch) {
     // Neighbouring threads follow the stored order, so that their reads coalesce.
     constexpr int run = Transposed ? 128 : 1;
-    const uint64_t index = uint64_t(blockIdx.x) * blockDim.x + threadIdx.x, pieces = pitch / N;
-    row = index / run / pieces * run + index % run, col = index / run % pieces * N;
+    const uint64_t index = uint64_t(blockIdx.x) * blockDim.x + threadIdx.x, fragments = pitch / N;
+    row = index / run / fragments * run + index % run;
+    col = index / run % fragments * N;
     exists = row < rows;
     const T* from = source + (Transposed ? col * rows + row : row * cols + col);
     using Vector = Pack<T>;
