@@ -3,6 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +11,13 @@ import psutil
 
 from pipeline.code.files import Function
 from pipeline.code.functions import call_by_name, load, parameters
+from pipeline.data.appeals import Appeal, whole_numbers
+from pipeline.data.blind_spots import blind_spots
+from pipeline.data.bounds import Derived, derive
 from pipeline.data.expected import Expected
 from pipeline.data.generators import generate, is_random, is_signed_random
-from pipeline.data.reference import expect_from_reference
+from pipeline.data.reference import Reference
+from pipeline.data.stated import from_expect
 from pipeline.schema.plan import Problem, Source, StoredInput, identity
 
 MAX_CACHE_BYTES = 10 * 2**30
@@ -23,6 +28,28 @@ _MOST_CASES = 16  # trials come problem by problem, so older ones are of no use
 class Case:
     inputs: dict[str, np.ndarray]
     expected: dict[str, Expected]
+    reference: Reference | None = None  # unless the operation states its own bounds
+
+    @cached_property
+    def blind_spots(self) -> dict[str, list[str]]:
+        """For each output, the false answers that would pass."""
+        return {name: blind_spots(name, each, self.inputs, self.reference) for name, each in self.expected.items()}
+
+    @cached_property
+    def appeals(self) -> dict[str, Appeal]:
+        """For each output whose bound was derived."""
+        derived = {name: each for name, each in self.expected.items() if isinstance(each, Derived)}
+        return {name: Appeal(name, bound, self.reference) for name, bound in derived.items() if self.reference}
+
+    @cached_property
+    def on_whole_numbers(self) -> "Case | None":
+        """A case that no order of adding makes inexact, if the operation has one."""
+        reference = self.reference and whole_numbers(self.reference)
+        if reference is None:
+            return None
+        bounds = derive(reference, list(self.appeals), independent=True)
+        strict = {name: getattr(bound, "strict", None) or bound for name, bound in bounds.items()}
+        return Case(dict(reference.inputs), strict)
 
     @property
     def nbytes(self) -> int:
@@ -61,7 +88,9 @@ class Cases:
     def _make(self, problem: Problem, sources: Mapping[str, Source], draw: int) -> Case:
         inputs = make_inputs(problem, sources, draw, self.stored)
         if not problem.has_own_bounds:
-            return Case(inputs, expect_from_reference(problem, inputs, sources))
+            reference = Reference(problem, inputs)
+            independent = all(map(is_random, sources.values()))
+            return Case(inputs, derive(reference, list(problem.outputs), independent), reference)
         tight = sources in problem.probes.values() or all(map(is_signed_random, sources.values()))
         offered = {"problem": problem, "tight": tight, "device": self._device}
-        return Case(inputs, call_by_name(problem.reference, problem.arguments | inputs | offered))
+        return Case(inputs, from_expect(problem, call_by_name(problem.reference, problem.arguments | inputs | offered)))

@@ -1,11 +1,12 @@
-"""What an output should be, how far from it a correct kernel may land, and whether that leaves room to cheat."""
+"""What an output should be, and how far from it a correct kernel may land."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from pipeline.data.chunks import map_chunks, pieces, rms, same_bytes
+from pipeline.data.chunks import map_chunks, pieces, same_bytes
 from pipeline.schema.dtypes import DType
 
 _REMEMBERED_BYTES = 2**25
@@ -13,7 +14,7 @@ _REMEMBERED_BYTES = 2**25
 
 @dataclass
 class Expected:
-    """An element may be off by `relative * |value| + absolute`; integers not at all.
+    """An output's true values. An element may be off by `relative * |value| + absolute`; with neither, it is exact.
 
     `tolerance` is the sum of the factors in that bound. Errors are reported on the same scale: an element that
     uses half of its allowance has an error of half the tolerance.
@@ -24,25 +25,46 @@ class Expected:
     tolerance: float = 0
     relative: float = 0
     absolute: np.ndarray | float = 0
+    masked: np.ndarray | None = None  # elements that may hold anything
     _accepted: tuple[np.ndarray, float] | None = field(default=None, init=False)  # the last right answer, and its error
 
     @property
     def nbytes(self) -> int:
         return self.values.nbytes + np.asarray(self.absolute).nbytes
 
+    @property
+    def is_exact(self) -> bool:
+        return not (self.relative or isinstance(self.absolute, np.ndarray) or self.absolute)
+
     @cached_property
     def has_nan(self) -> bool:
         flat = self.values.reshape(-1)
         return not self.dtype.is_integer and any(map_chunks(lambda piece: np.isnan(flat[piece].max()), flat.size))
 
-    def _usage(self, actual: np.ndarray, piece: slice) -> np.ndarray:
+    def allowance(self, where: slice | np.ndarray) -> np.ndarray:
+        """How far these elements of the flattened output may be off."""
+        absolute = self.absolute.reshape(-1)[where] if isinstance(self.absolute, np.ndarray) else self.absolute
+        underflow = 0 if self.dtype.is_integer else self.dtype.underflow
+        wanted = self.values.reshape(-1)[where].astype(np.float64, copy=False)
+        return self.relative * np.abs(wanted) + (absolute + underflow)
+
+    def usage(self, actual: np.ndarray, piece: slice) -> np.ndarray:
         """The share of its allowance that each element uses; above 1 is wrong."""
         wanted = self.values.reshape(-1)[piece]
+        usage = self._exact_usage(actual, wanted) if self.is_exact else self._bounded_usage(actual, wanted, piece)
+        if self.masked is not None:
+            usage[self.masked.reshape(-1)[piece]] = 0
+        return usage
+
+    def _exact_usage(self, actual: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         if self.dtype.is_integer:
             return np.where(actual == wanted, np.float32(0), np.float32(np.inf))
-        absolute = self.absolute.reshape(-1)[piece] if isinstance(self.absolute, np.ndarray) else self.absolute
+        wanted = wanted.astype(self.dtype.numpy, copy=False)
+        return np.where((actual == wanted) | (np.isnan(actual) & np.isnan(wanted)), np.float32(0), np.float32(np.inf))
+
+    def _bounded_usage(self, actual: np.ndarray, wanted: np.ndarray, piece: slice) -> np.ndarray:
         actual, wanted = actual.astype(np.float64), wanted.astype(np.float64, copy=False)
-        allowed = self.relative * np.abs(wanted) + (absolute + self.dtype.underflow)
+        allowed = self.allowance(piece)
         usage = np.abs(actual - wanted) / allowed
         if not np.isfinite(usage.max()):
             overflows = np.isinf(actual) & (np.sign(actual) * wanted + allowed >= self.dtype.largest)
@@ -58,7 +80,7 @@ class Expected:
         wrong = np.zeros(flat.size, bool)  # costs nothing until it is written
 
         def worst(piece: slice) -> float:
-            usage = self._usage(flat[piece], piece)
+            usage = self.usage(flat[piece], piece)
             if (largest := float(usage.max())) > 1:
                 wrong[piece] = usage > 1
             return largest
@@ -69,27 +91,7 @@ class Expected:
             self._accepted = actual.copy(), error
         return error, wrong.reshape(actual.shape) if usage > 1 else None
 
-    @cached_property
-    def blind_spots(self) -> list[str]:
-        """The false answers that this bound would accept."""
-        flat = self.values.reshape(-1)
-
-        def accepts_everywhere(value: float) -> bool:
-            with np.errstate(all="ignore"):
-                return all(self._usage(np.full(p.stop - p.start, value), p).max() <= 1 for p in pieces(flat.size))
-
-        def accepts_a_corruption(piece: slice) -> bool:
-            # Elements are judged one by one, so corrupting them all tries every position at once.
-            wanted = flat[piece].astype(np.float64, copy=False)
-            corrupted = wanted + 0.1 * np.maximum(np.abs(wanted), typical)
-            return bool(((self._usage(corrupted, piece) <= 1) & np.isfinite(wanted)).any())
-
-        start = flat[:4096]
-        middle = start[0] if self.dtype.is_integer else float(start.min()) / 2 + float(start.max()) / 2
-        typical = 0 if self.dtype.is_integer else rms(flat)
-        accepted = {
-            "zeros": accepts_everywhere(0),
-            "a constant": flat.size > 1 and accepts_everywhere(middle),
-            "one corrupted element": not self.dtype.is_integer and any(map_chunks(accepts_a_corruption, flat.size)),
-        }
-        return [impostor for impostor, passes in accepted.items() if passes]
+    def accepts(self, answer: Callable[[slice], np.ndarray]) -> bool:
+        """Whether an answer, made piece by piece, would pass. Most false ones fail in their first piece."""
+        with np.errstate(all="ignore"):
+            return all(self.usage(answer(piece), piece).max() <= 1 for piece in pieces(self.values.size))

@@ -1,11 +1,13 @@
-"""Says and draws where an output is wrong."""
+"""Says and draws where an output is wrong, and saves it for a closer look."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pipeline.data.chunks import map_chunks
+from pipeline.data.expected import Expected
 from pipeline.system.storage import replacing
 from pipeline.trial.bench import is_poison
 
@@ -21,20 +23,41 @@ def _span(noun: str, hit: Any) -> str:
     return f"{noun} {first}" if first == last else f"{noun}s {first} to {last}"
 
 
-def describe(name: str, wrong: np.ndarray, actual: np.ndarray, wanted: np.ndarray) -> str:
+def describe(name: str, wrong: np.ndarray, actual: np.ndarray, expected: Expected, count_poison: bool = True) -> str:
+    """How many elements are wrong and where, and the first of them."""
     matrix, flat, flat_wrong = _as_matrix(wrong), actual.reshape(-1), wrong.reshape(-1)
-    count = np.count_nonzero(wrong)
-    unwritten = sum(map_chunks(lambda piece: int((is_poison(flat[piece]) & flat_wrong[piece]).sum()), flat.size))
+    count, unwritten = np.count_nonzero(wrong), 0
+    if count_poison:
+        unwritten = sum(map_chunks(lambda piece: int((is_poison(flat[piece]) & flat_wrong[piece]).sum()), flat.size))
     if unwritten == wrong.size:
         return f"{name} was never written: all {count:,} elements still hold the poison"
     where = _span("element", matrix[0])
     if wrong.ndim > 1:
         where = f"{_span('row', matrix.any(axis=1))}, {_span('column', matrix.any(axis=0))}"
-    first = tuple(int(index) for index in np.unravel_index(wrong.argmax(), wrong.shape))
-    got, expected = (f"{v}" if v.dtype.kind in "iu" else f"{float(v):.9g}" for v in (actual[first], wanted[first]))
+    first = int(wrong.argmax())
+    place = [int(index) for index in np.unravel_index(first, wrong.shape)]
+    example = f"{name}{place} is {_number(flat[first])}, expected {_number(expected.values.reshape(-1)[first])}"
+    if not expected.is_exact and np.isfinite(allowed := expected.allowance(slice(first, first + 1))[0]):
+        example += f" within {allowed:.2g}"
     never = f" ({unwritten:,} never written)" if unwritten else ""
-    example = f"{name}{list(first)} is {got}, expected {expected}"
     return f"{count:,} of {wrong.size:,} elements of {name} are wrong{never}, in {where}; {example}"
+
+
+def _number(value: np.generic) -> str:
+    return f"{value}" if value.dtype.kind in "iu" else f"{float(value):.9g}"
+
+
+def is_reordering(wrong: np.ndarray, actual: np.ndarray, expected: Expected) -> bool:
+    """Whether the wrong elements hold the right values in another order, as after a sort that breaks ties otherwise."""
+    wanted = expected.values[wrong].astype(actual.dtype)
+    return expected.is_exact and np.array_equal(np.sort(actual[wrong]), np.sort(wanted))
+
+
+def save(folder: Path, arrays: Mapping[str, np.ndarray], suffix: str = "") -> None:
+    """Writes each array in its own type. The .npy format has no bf16 or fp8, and fp32 holds those exactly."""
+    for name, values in arrays.items():
+        with replacing(folder / f"{name}{suffix}.npy") as path:
+            np.save(path, values if issubclass(values.dtype.type, np.number) else values.astype(np.float32))
 
 
 def draw(path: Path, name: str, wrong: np.ndarray) -> None:

@@ -20,7 +20,7 @@ from pipeline.devices.nvml import open_sensors
 from pipeline.errors import CompileError, Skip, UsageError, Wrong
 from pipeline.results.record import TIMED_PHASE, Outcome
 from pipeline.schema.plan import Call, Plan, Problem, Trial
-from pipeline.system.storage import replacing, write_csv
+from pipeline.system.storage import write_csv
 from pipeline.trial import energy, timing
 from pipeline.trial.bench import Bench
 from pipeline.trial.summary import summarise
@@ -106,6 +106,7 @@ class _Procedure:
             self._validate_again(validator, trial.plan)
         finally:
             self.outcome.metrics |= validator.metrics
+        self.outcome.flags += validator.flags
         self.outcome.metrics |= bench.resources
         self.outcome.notes |= bench.notes
         if trial.is_baseline:
@@ -116,18 +117,11 @@ class _Procedure:
         if any(isinstance(step, Call) for step in bench.plan.steps):
             bench.write(case.inputs)
         bench.prepare()
-        return Validator(bench, self.folder, self.announce)
+        return Validator(bench, self.folder, self.announce, self.trial.settings.save_outputs)
 
     def _validate_first(self, validator: Validator, case: Case) -> dict[str, np.ndarray]:
         problem = self.trial.plan.problem
-        outputs = validator.check(case)
-        if self.trial.settings.save_outputs:
-            for name, values in outputs.items():
-                with replacing(self.folder / f"{name}.npy") as path:  # .npy has no bf16 or fp8; fp32 holds them exactly
-                    np.save(path, values if values.dtype.isbuiltin == 1 else values.astype(np.float32))
-        for name, expected in case.expected.items():
-            if expected.blind_spots:
-                self.outcome.flags.append(f"weakly checked: {' or '.join(expected.blind_spots)} would pass as {name}")
+        outputs = validator.check_first(case)
         for name, sources in problem.probes.items():
             if sources != problem.sources:
                 self.announce("set-up")
