@@ -1,8 +1,11 @@
 """Files as people really save them."""
 
-import io
+import gzip
+import os
+import re
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -56,6 +59,9 @@ def refusal(words="", name="a.csv"):
         (CLEAN.replace(",", "\t\t"), "4x3"),
         (CLEAN.replace(",", ",\t").replace("-", "\N{MINUS SIGN}").replace("e\N{MINUS SIGN}", "e-"), "4x3"),
         (CLEAN.replace("1234.5", '"1,234.5"'), "4x3"),
+        (CLEAN.replace(",", ";").replace(".", ",").replace("1234", "1\u202f234"), "decimal commas"),
+        (CLEAN.replace("e-", "D-").replace("5.5", "+5.5").replace(",", " ", 2), "4x3"),
+        (FRAME.assign(empty="").to_csv(header=False, index=False, quoting=1), "4x3"),
         ("# weights\n" + CLEAN.replace("\n", ",\n,,,\n"), "5 empty, skipped or comment lines"),
     ],
 )
@@ -100,6 +106,59 @@ def test_an_ambiguous_file_is_refused_until_the_named_option_settles_it(text, op
         assert read(f"read.a.{option}={value}")[0] == read(f"read.{option}={value}")[0] == matrix
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,501,733\n501,0.5,2.5\n733,2.5,1.5\n",
+        ",501,733\n501,0.5,2.5\n733,2.5,1.5\n",
+        "station,a,b\n501,0.5,2.5\n733,2.5,1.5\n",
+        "country,1990,2000\nde,0.5,2.5\nfr,2.5,1.5\n",
+        "user_id,itemId,a,b\n7,1,0.5,2.5\n7,4,2.5,1.5\n",
+        "group,name,a,b\ng1,a,0.5,2.5\ng2,b,2.5,1.5\n",
+        "7;al;0,5;2,5\n8;bo;2,5;1,5\n",
+        "7,0.5,2.5\nA1,2.5,1.5\n",
+        "tag,a,b\n#p,0.5,2.5\n#q,2.5,1.5\n",
+        "p,0.5,2.5\n#q,2.5,1.5\n",
+        "25%,0.5,2.5\n75%,2.5,1.5\n",
+        'name,a,b\n"1,2;3\n# 4 ""5"",6",0.5,2.5\n"#N/A",2.5,1.5\n',
+        '"a" "b"\n"p q" 0.5 2.5\n"r\ts" 2.5 1.5\n',
+    ],
+)
+def test_a_labelled_table_is_read_or_its_advice_gives_the_matrix(text):
+    Path("a.csv").write_text(text)
+    try:
+        values, _ = read()
+    except UsageError as error:
+        values, _ = read(" ".join(re.findall(r"read\.a\.\w+=\w+", str(error))))
+    assert values == [[0.5, 2.5], [2.5, 1.5]]
+
+
+@pytest.mark.parametrize(
+    "error", ["#DIV/0!", "#¡DIV/0!", "#ДЕЛ/0!", "#NV", "#N/D", "#¿NOMBRE?", "#NOM ?", "#HIÁNYZIK", "#Num!", "Err:502"]
+)
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [("{0};1;2\n{0};3;4", 1), ("a,b\n{0},2\n{0},4", 2), ("1\t2\n{0}\t{0}", 2), ("{0}\n1\n2", 1), ("1 2\n{0} 3", 2)],
+)
+def test_an_error_in_the_first_column_is_no_comment_or_label(error, text, line):
+    Path("a.csv").write_text(text.format(error), encoding="utf-8")
+    with pytest.raises(UsageError, match=f"line {line}: "):
+        read_table(Path("a.csv"), "a", TextOptions())
+
+
+@pytest.mark.parametrize("comment", ["#DATA", "######", "#n=2", "#rows 2", "#x,y", "#7,8", "#I/O in s", '# "a', "#"])
+@pytest.mark.parametrize("rows", ["1.5,2\n", "1.5 2\n", "1.5\n"])
+def test_comments_are_dropped(comment, rows):
+    Path("a.csv").write_text(f"{comment}\n{rows}" * 2)
+    assert read_table(Path("a.csv"), "a", TextOptions()).values[:, 0].tolist() == [1.5, 1.5]
+
+
+def test_a_space_groups_thousands_only_where_it_is_no_delimiter():
+    for text, row in {"1,5 234,5": [1.5, 234.5], "1 234,5;2 345,5": [1234.5, 2345.5]}.items():
+        Path("a.csv").write_text(text)
+        assert read()[0] == [row]
+
+
 def test_a_size_settles_whether_a_counting_row_is_data():
     Path("a.csv").write_text("0,1,2\n7,8,5\n")
     assert read("m=1 k=3")[0] == [[7, 8, 5]] and read("m=2 k=3")[0] == [[0, 1, 2], [7, 8, 5]]
@@ -126,6 +185,7 @@ def test_a_size_settles_whether_a_counting_row_is_data():
         ("1,5;2\n3.25;4\n", "", "'3.25' is not a number"),
         ("1,2\n(3+4j),5\n", "", "Complex"),
         ("1,2\n1e999,5\n", "", "'1e999'"),
+        ('"a\nb",1\nc,2\nd,x\n', "", "line 4: 'x' is not a number"),
         ("", "", "holds no numbers"),
         ("a,b\n", "", "line 1"),
         ("PK\0\0", "", "is not text"),
@@ -147,6 +207,8 @@ def test_blocks_and_one_long_line_lose_nothing():
     for columns in (3, values.size):
         np.savetxt("a.csv", values.reshape(-1, columns), "%d", ",")
         assert np.array_equal(read_table(Path("a.csv"), "a", TextOptions()).values, values.reshape(-1, columns))
+    Path("a.csv").write_text(f"1,{2**64 - 1}")
+    assert read_table(Path("a.csv"), "a", TextOptions()).values.tolist() == [[1, 2**64 - 1]]
     Path("a.csv").write_text("1.5,2\n" * 400_000 + "1.5,?\n")
     assert "line 400001" in refusal()
 
@@ -175,11 +237,37 @@ def test_matrix_market_is_expanded(form):
 
 
 @pytest.mark.parametrize(
+    ("text", "row"),
+    [
+        ("array real general\n1 3\n1.5D+02\n+2.5d-1 % note\n\n-.5", [150, 0.25, -0.5]),
+        ("array integer general\n1 3\n1.7\n2e3\n4\n", [1.7, 2000, 4]),
+        ("coordinate integer general\n% é\n\n1 2 1\n 1\t2  9007199254740993\n", [0, 2**53 + 1]),
+        ("coordinate pattern general\n1 2 1\n1 2\n", [0, 1]),
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_matrix_market_gives_the_values_as_written(text, row, encoding):
+    content = f"%%MatrixMarket matrix {text}".replace("\n", "\r\n").encode(encoding)
+    Path("a.mtx.gz").write_bytes(gzip.compress(content))
+    assert read_table(Path("a.mtx.gz"), "a", TextOptions()).values.tolist() == [row]
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         ("coordinate complex general\n1 1 1\n1 1 2 3\n", "complex"),
         ("coordinate real general\n9000000 9000000 1\n1 1 2\n", "bytes of memory"),
         ("coordinate real general\n2 2 1\n3 1 2\n", "Line 3"),
+        ("array real general\n2 1\n1,5\n2\n", "line 3, '1,5'"),
+        ("array real general\n2 1\n1 2\n3 4\n", "line 3, '1 2'"),
+        ("array real general\n2 1\n1.5\n2.5e\n", "line 4, '2.5e'"),
+        ("array real symmetric\n% cut\n2 2\n1\n2\n", "ends at line 5 after 2 entries, but its header asks for 3"),
+        ("array real skew-symmetric\n3 3\n1\n\n", "after 1 entries, but its header asks for 3"),
+        ("array real symmetric\n1 2\n1\n", "cannot be 1x2"),
+        ("coordinate real general\n2 2 2\n1 1 2\n2 2\n", "line 4, '2 2'"),
+        ("coordinate real general\n2 2 1\n1 1.5 2\n", "line 3"),
+        ("coordinate real symmetric\n2 2 2\n1 2 5\n2 1 5\n", "both triangles"),
+        ("array real general\n0 0\n", "holds no numbers"),
     ],
 )
 def test_bad_matrix_market_is_refused(text, message):
@@ -197,9 +285,31 @@ def test_a_bad_array_is_refused(values, message):
     assert message in refusal(name="a.npy") and message in refusal(name="a.npz")
 
 
-def test_an_archive_that_would_expand_beyond_memory_is_not_opened():
-    header = io.BytesIO()
-    np.lib.format.write_array_header_1_0(header, {"descr": "<f8", "fortran_order": False, "shape": (10**7, 10**7)})
+def test_an_archive_that_would_expand_beyond_memory_is_not_opened(monkeypatch):
+    np.savez_compressed("a.npz", np.zeros((1000, 1000)))
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=10**6))
+    with pytest.raises(UsageError, match="bytes of memory"):
+        read_table(Path("a.npz"), "a", TextOptions())
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "shape",
+    [
+        *("(10000000, 10000000)", f"({10**30}, 2)", f"({2**62}, 4)", "(-1, 2)", f"(0, {10**30})", "(2, 2", "('a',)"),
+        *("(" + "1," * 100 + ")", "(" * 3000 + ")" * 3000, "(" + "9" * 5000 + ",)", "(" + "-" * 9000 + "1,)"),
+    ],
+    ids=lambda shape: shape[:20],
+)
+def test_a_header_of_absurd_shape_is_refused(shape):
+    header = f"{{'descr': '<f8', 'fortran_order': False, 'shape': {shape}}}\n".encode()
+    Path("a.npy").write_bytes(b"\x93NUMPY\1\0" + len(header).to_bytes(2, "little") + header + bytes(8))
     with zipfile.ZipFile("a.npz", "w") as archive:
-        archive.writestr("a.npy", header.getvalue())
-    assert "bytes of memory" in refusal(name="a.npz")
+        archive.write("a.npy")
+    assert "is not a plain NumPy file" in refusal(name="a.npy") and "is not a plain NumPy file" in refusal(name="a.npz")
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.npy", "a.mtx"])
+def test_a_pipe_is_refused_without_waiting_for_a_writer(name):
+    os.mkfifo(name)
+    assert "a pipe" in refusal(name=name)

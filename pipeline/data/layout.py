@@ -1,11 +1,9 @@
-"""Works out from a text file's first lines how it was saved: separators, decimal mark, titles, header and index."""
+"""Works out from a text file's first rows how it was saved: delimiter, decimal mark, titles, header and labels."""
 
-import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from typing import Literal
 
 from pydantic import NonNegativeInt
@@ -14,78 +12,82 @@ from pipeline.errors import UsageError
 from pipeline.schema.keys import Strict
 
 DELIMITERS = {"semicolon": ";", "tab": "\t", "bar": "|", "comma": ",", "space": None}
+# Control characters stand in for the delimiters inside quotes, so that a row can be split at all that are left.
+MASK = str.maketrans(", \t;|\n", "\1\2\3\4\5\6")
+UNMASK = {mask: delimiter for delimiter, mask in MASK.items()}
 _NUMBER = re.compile(
-    r"[-+\N{MINUS SIGN}]?((\d+|\d{1,3}([.,]\d{3})+)([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?|(?i:[-+]?(nan|inf|infinity))"
+    r"(?i)[-+\u2212]?(((\d+|\d{1,3}([.,' \xa0\u202f\u2019]\d{3})+)([.,]\d*)?|[.,]\d+)([ed][-+]?\d+)?|nan|inf|infinity)"
 )
-_MEANT_AS_DATA = re.compile(r"[-+.]*\d.*|(?i:#.*|n/?a|null|none|nan|[-?]?)")
-_INDEX_NAMES = ("index", "idx", "id", "row", "no", "nr")
+# What stands in the place of a number, and so is no label.
+_SPOILED = re.compile(
+    r"#[¡¿]?[^\W\da-z][^\da-z=:]+(0!)?|#\S*[!?]|#N/A.*|##+|#Error|[A-Z][a-z]+ ?:[57]\d\d"  # a spreadsheet's error
+    r"|(?i:n[/.]?a\.?|<na>|null|none)|[-?.\u2013]*"  # a missing value
+    r"|-?[$€£¥] ?[-\d.,]+|[-\d.,]+\s?[-%$€£]|\([\d,]+\.\d+\)|\(?[-\d.e]+[-+][-+\d.e]+[ij]\)?"  # an amount, or complex
+)
+_HEADING = re.compile(r"##+|#(?!NV$|YOK$|SAKNAS$|PUUTTUU$)[A-Z ]+")  # those four are #N/A in other languages
+_ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|idx|index|key|no|nr)\.?|row|label|name|#|)|.*[a-z]I[dD]")
 Rows = Sequence[list[str]]
-Doubtful = Literal["header", "index"]
 
 
 class TextOptions(Strict):
-    """`read.*`. Unset, each is worked out from the file."""
+    """The keys `read.*`. One that is not set is worked out from the file."""
 
     delimiter: Literal["comma", "semicolon", "tab", "space", "bar"] | None = None
     decimal: Literal["point", "comma"] | None = None
     skip: NonNegativeInt = 0
     header: bool | None = None
-    index: bool | None = None
-
-
-@dataclass(frozen=True)
-class Layout:
-    delimiter: str = "comma"
-    decimal_comma: bool = False
-    first_line: int = 1  # of the data
-    index: bool = False
-    doubt: Doubtful | None = None
+    index: bool | NonNegativeInt | None = None  # how many columns of labels come first
 
 
 def split(line: str, delimiter: str) -> list[str]:
+    """Gives the cells of a line, without the empty ones that trailing separators leave."""
     separator = DELIMITERS[delimiter]
-    if '"' in line:
-        (cells,) = csv.reader([line.strip(" \n")], delimiter=separator or " ", skipinitialspace=True)
-    else:
-        cells = line.split(separator if separator and separator in line else None)
-    return [cell.strip() for cell in cells]
+    is_spaced = not separator or (separator not in line and _are_numbers(line.split()))
+    cells = line.rstrip(f' \t"{separator or ""}').split(None if is_spaced else separator)
+    return [cell.strip().strip('"').translate(UNMASK) for cell in cells] or [""]
 
 
-def trimmed(cells: list[str]) -> list[str]:
-    end = len(cells)
-    while end and not cells[end - 1]:
-        end -= 1
-    return cells[:end]
+def _leading(truths: Iterable[object]) -> int:
+    return len(list(takewhile(bool, truths)))
 
 
-def holds_cells(line: str) -> bool:
-    """Not if it is empty or a comment. A spreadsheet's errors begin with # too."""
-    text = line.strip(" \t\n,;|\x1a")
-    return bool(text) and (text[0] != "#" or bool(re.match(r"#(N/A|[A-Z/0]+[!?]|#+[,;])", text)))
-
-
-def _are_numbers(cells: Sequence[str]) -> bool:
+def _are_numbers(cells: Iterable[str]) -> bool:
     return all(map(_NUMBER.fullmatch, cells))
+
+
+def _are_names(cells: Iterable[str]) -> bool:
+    return not any(re.match(r"[-+.]*\d|#", it) or _NUMBER.fullmatch(it) or _SPOILED.fullmatch(it) for it in cells)
 
 
 def _counts(cells: Sequence[str], start: int = 0) -> bool:
     return bool(cells) and all(cell == str(number) for number, cell in enumerate(cells, start))
 
 
+def _are_numbered(rows: Rows) -> bool:
+    return any(_counts([row[0] for row in rows], first) for first in (0, 1))
+
+
 def _have_fractions(rows: Rows) -> bool:
-    """As pandas writes floats, and as it never writes its labels."""
+    """Whether no cell is written as a whole number. pandas writes floats so, and never its labels."""
     return bool(rows) and not any(cell.lstrip("-").isdigit() for row in rows for cell in row)
 
 
+def _resemble_ids(cells: Sequence[str], beside: Rows) -> bool:
+    """Whether the cells are distinct years, or distinct long whole numbers among fractions."""
+    pattern = r"\d{3,}" if _have_fractions(beside) else r"(19|20)\d\d"
+    return len({cell for cell in cells if re.fullmatch(pattern, cell)}) == len(cells) > 1
+
+
 def _delimiter(lines: Sequence[str], decimal: str | None) -> str:
-    """The one that leaves the largest share of numbers in the later lines, and in those that have no letters."""
+    """Picks the delimiter that leaves the largest share of numbers in the later lines, and in those with no letters."""
     later = [line[:2000] for at, line in enumerate(lines) if at >= len(lines) // 2 or not re.search(r"[^\W\d]", line)]
 
     def share(delimiter: str) -> float:
-        if (separator := DELIMITERS[delimiter]) and not any(separator in line for line in later):
+        if not any((DELIMITERS[delimiter] or "") in line for line in later):
             return -1
         cells = [cell for line in later for cell in split(line, delimiter) if cell]
-        return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) / max(len(cells), 1)
+        # A space more likely separates two numbers than groups thousands.
+        return sum(0.9 if " " in cell else 1 for cell in cells if _NUMBER.fullmatch(cell)) / max(len(cells), 1)
 
     best = max(DELIMITERS, key=share)
     is_padded = len({len(line.split()) for line in lines}) == 1 and any("\t\t" in line.strip() for line in lines)
@@ -93,98 +95,112 @@ def _delimiter(lines: Sequence[str], decimal: str | None) -> str:
     return "space" if (best == "tab" and is_padded) or is_one_column else best
 
 
-def _decimal_comma(rows: Rows, delimiter: str, option: str) -> bool:
-    def ambiguous(text: str, readings: str) -> UsageError:
-        return UsageError(f"{text} may be {readings}. Set {option}.decimal=comma or =point.")
+class Layout:
+    """Where a file's numbers are. `lines` are its first that hold cells, and messages call the options `key`."""
 
-    if delimiter == "comma" and all(len(row) <= 2 and "".join(row).lstrip("-").isdigit() for row in rows):
-        has_whole_numbers = 1 in map(len, rows[:-1])
-        for row in rows:
-            if len(row) == 2 and (has_whole_numbers or row[0] == "-0" or re.fullmatch(r"0\d+", row[1])):
-                raise ambiguous(",".join(row), "one number or two")
-        return False
-    marks = ",." if delimiter == "semicolon" else ","  # where semicolons separate, a point may mark thousands
-    marked = [cell for row in rows for cell in row if any(map(cell.count, marks)) and _NUMBER.fullmatch(cell)]
-    telling = [cell for cell in marked if not re.fullmatch(r"\D?[1-9]\d{0,2}[,.]\d{3}", cell)]
-    if marked and not telling:
-        raise ambiguous(marked[0], "a fraction or thousands")
-    return bool(telling) and bool(re.fullmatch(r"[^,]*,[^,.]*|[^,]*\.[^,]*\.[^,]*", telling[0]))
+    def __init__(self, lines: dict[int, str], options: TextOptions, key: str) -> None:
+        self.key, self._options = key, options
+        self.delimiter = options.delimiter or _delimiter([*lines.values()], options.decimal)
+        rows = [split(line, self.delimiter) for line in lines.values()]
+        self.width = Counter(map(len, reversed(rows[len(rows) // 2 :]))).most_common(1)[0][0]
+        firsts = [row[0] for row in rows if len(row) == self.width > 1 and _are_numbers(row[1:])]
+        are_spoiled = all(map(_SPOILED.fullmatch, firsts[any(_counts(row[1:]) for row in rows[:1]) :]))
+        has_labels = len(firsts) > 1 and not are_spoiled and not any(map(_NUMBER.fullmatch, firsts))
+        self.labels = int(has_labels if options.index is None else options.index)  # the columns before the numbers
+        start = _leading(self._is_text(row, rows[at + 1 :]) for at, row in enumerate(rows))
+        self._is_all_text = start == len(rows)
+        start %= len(rows)  # if all is text, reading from the first row names a cell that is no number
+        is_header = self._is_header(rows[start - 1] if start else [], rows[start:])
+        start += bool(is_header)
+        self.first_line = [*lines, max(lines) + 1][start]
+        self.doubtful_header, self.doubtful_labels = is_header is None, 0
+        if options.index is None and self.width > 1:
+            self.labels, self.doubtful_labels = self._count_labels(rows[start - 1] if start else [], rows[start:])
+        self.decimal_comma = self._has_decimal_comma([row[self.labels :] for row in rows[start:]])
 
-
-@dataclass(frozen=True)
-class _Sample:
-    """The first rows, as cells. `start` is the index of a row at which the data may begin."""
-
-    rows: Rows
-    options: TextOptions
-
-    @cached_property
-    def width(self) -> int:
-        return Counter(map(len, reversed(self.rows[len(self.rows) // 2 :]))).most_common(1)[0][0]
-
-    @cached_property
-    def has_labels(self) -> bool:
-        """Whether the rows begin with text, and go on with numbers."""
-        firsts = [row[0] for row in self.rows if len(row) == self.width > 1 and _are_numbers(row[1:])]
-        is_text = len(firsts) > 1 and all(firsts[1:]) and not any(map(_NUMBER.fullmatch, firsts))
-        return bool(self.options.index) or is_text
-
-    def is_numbered(self, start: int) -> bool:
-        return self.width > 1 and any(_counts([row[0] for row in self.rows[start:]], first) for first in (0, 1))
-
-    def is_text(self, at: int) -> bool:
-        """A title or a header. A row of data with a slip in it is neither, and is refused later."""
-        corner, *others = row = self.rows[at]
+    def _is_text(self, row: list[str], below: Rows) -> bool:
+        """Whether a row is a title or a header. A row of data with a slip in it is neither, and is refused later."""
+        corner, *others = row
         if len(row) != self.width:
-            return self.has_labels or not (_are_numbers(row) or (_are_numbers([corner]) and not self.options.header))
-        if others and not corner and (_counts(others) or self.is_numbered(at + 1)):
+            return self.labels > 0 or not (_are_numbers(row) or (_are_numbers([corner]) and not self._options.header))
+        if others and not corner and (_counts(others) or _are_numbered(below)):
             return True  # pandas leaves the corner above its index empty
-        if not self.has_labels and not _MEANT_AS_DATA.fullmatch(corner) and _counts(others):
-            return True
-        if _are_numbers(row[self.has_labels :]):
+        if _are_numbers(row[self.labels :]):
             return False
-        return bool(self.options.header) or not any(
-            map(_MEANT_AS_DATA.fullmatch, others if self.has_labels or not corner else row)
-        )
+        names = row[self.labels or (corner in ("", "#") and self.width > 1) :]
+        return bool(self._options.header) or _are_names(names) or (_are_names([corner]) and _counts(others))
 
-    def begins_with_header(self, start: int) -> bool | None:
-        """Whether a row of numbers names the columns, as 0, 1, 2 does for pandas. None if that is in doubt."""
-        top, *body = self.rows[start:]
-        above = len(self.rows[start - 1]) if start else 0
-        if above == self.width or self.options.header is not None:
-            return bool(self.options.header) and not (start and above >= self.width - 1)
-        if not (body and _counts(top)) or len(top) != self.width:
-            return _counts(top) and len(top) == self.width - 1 and self.is_numbered(start + 1)
-        if _have_fractions(body):
+    def _is_header(self, above: list[str], rows: Rows) -> bool | None:
+        """Whether the first row of numbers names the columns, as 0, 1, 2 does for pandas. None if that is in doubt."""
+        top, *body = (row[self.labels :] for row in rows)
+        if len(above) == self.width or self._options.header is not None:
+            return bool(self._options.header) and not (above and len(above) >= self.width - 1)
+        if len(rows[0]) != self.width or not body:
+            return _counts(top) and len(top) == self.width - 1 and _are_numbered(rows[1:])
+        if self.labels:
+            is_corner = _ID_NAME.fullmatch(rows[0][0]) or (_are_numbers(rows[1][:1]) and _are_names(rows[0][:1]))
+            counts_up = (_counts(top) or _counts(top, 1)) and len(top) > 1 and _have_fractions(body)
+            return None if is_corner or counts_up or _resemble_ids(top, body) else False
+        if _counts(top) and _have_fractions(body):
             return True if self.width > 1 else None
-        return None if self.width > 2 and not _counts(body[0], self.width) else False
+        return None if _counts(top) and self.width > 2 and not _counts(body[0], self.width) else False
 
-    def has_index(self, start: int) -> bool | None:
-        """None if that is in doubt."""
-        if self.options.index is not None:
-            return self.options.index
-        header, body = self.rows[start - 1] if start else [], self.rows[start:]
-        corner = header[0].lower() if len(header) == self.width > 1 else None
-        if self.has_labels or corner in ("", "unnamed: 0"):
-            return True
-        if not self.is_numbered(start):
+    def _count_labels(self, header: list[str], body: Rows) -> tuple[int, int]:
+        """How many columns hold labels for sure, and how many more may."""
+        names = header if len(header) == self.width else []
+        is_unnamed = bool(names) and names[0].lower() in ("", "unnamed: 0")  # as pandas writes its index
+        is_left_out = len(header) == self.width - 1 > 1  # as R writes it
+        sure = int(self.labels or is_unnamed or (is_left_out and _are_numbered(body)))
+        are_whole = [all("".join(row[at : at + 1]).isdigit() for row in body) for at in range(len(names))]
+        ids = _leading(are_whole[at] and _ID_NAME.fullmatch(names[at]) for at in range(sure, len(names) - 1))
+        if sure or ids:
+            return sure, ids
+        others = [row[1:] for row in body]
+        counts_up = _are_numbered(body) and len(body) > 2 and _have_fractions(others)
+        is_titled = is_left_out or bool(names and re.match(r"\D{3}", names[0]))
+        return 0, int(counts_up or (is_titled and _resemble_ids([row[0] for row in body], others)))
+
+    def _has_decimal_comma(self, rows: Rows) -> bool:
+        if self._options.decimal:
+            return self._options.decimal == "comma"
+        advice = f"Set {self.key}.decimal=comma or =point."
+        if self.delimiter == "comma" and all(len(row) <= 2 and "".join(row).lstrip("-").isdigit() for row in rows):
+            has_whole_numbers = 1 in map(len, rows[:-1])
+            for row in rows:
+                if len(row) == 2 and (has_whole_numbers or row[0] == "-0" or re.fullmatch(r"0\d+", row[1])):
+                    raise UsageError(f"{','.join(row)} may be one number or two. {advice}")
             return False
-        if len(header) == self.width - 1 > 1:
-            return True
-        stands_out = len(body) > 2 and _have_fractions([row[1:] for row in body])
-        return None if corner in _INDEX_NAMES or stands_out else False
+        marks = ",." if self.delimiter == "semicolon" else ","  # where semicolons separate, a point may mark thousands
+        marked = [cell for row in rows for cell in row if any(map(cell.count, marks)) and _NUMBER.fullmatch(cell)]
+        telling = [cell for cell in marked if not re.fullmatch(r"\D?[1-9]\d{0,2}[,.]\d{3}", cell)]
+        if marked and not telling:
+            raise UsageError(f"{marked[0]} may be a fraction or thousands. {advice}")
+        return bool(telling) and bool(re.fullmatch(r"[^,]*,[^,.]*|[^,]*\.[^,]*\.[^,]*", telling[0]))
 
+    def could_be_row(self, comment: str) -> bool:
+        """Whether a line that begins with # has the shape of a row. No list could hold the errors of every language."""
+        first, *others = cells = split(comment, self.delimiter)
+        is_error = _SPOILED.fullmatch(first) and (others or not _HEADING.fullmatch(first))
+        is_label = len(cells) == self.width > 1 and (self.labels or self._is_all_text) and re.match(r"#\S", first)
+        ends_as_row = _NUMBER.fullmatch(cells[-1]) or _SPOILED.fullmatch(cells[-1])
+        return bool((is_error or is_label) and ends_as_row) and len(cells) >= self.width
 
-def find_layout(lines: dict[int, str], options: TextOptions, option: str) -> Layout:
-    """`lines` are the first that hold cells, by their numbers. `option` is what messages call the options."""
-    delimiter = options.delimiter or _delimiter([*lines.values()], options.decimal)
-    rows = {number: row for number, line in lines.items() if (row := trimmed(split(line, delimiter)))}
-    sample = _Sample([*rows.values()], options)
-    if (start := next((at for at in range(len(rows)) if not sample.is_text(at)), None)) is None:
-        return Layout(delimiter, first_line=min(lines))  # reading it names the first cell that is no number
-    start += bool(header := sample.begins_with_header(start))
-    index = sample.has_index(start)
-    data = [row[bool(index) :] for row in sample.rows[start:]]
-    decimal_comma = options.decimal == "comma" if options.decimal else _decimal_comma(data, delimiter, option)
-    doubt: Doubtful | None = "header" if header is None else "index" if index is None else None
-    return Layout(delimiter, decimal_comma, [*rows, max(rows) + 1][start], bool(index), doubt)
+    def remedy(self, cell: str, row: list[str], number: int) -> str:
+        """Says what to do about a cell that is no number."""
+        if re.search(r"\d[ij]\)?$", cell):
+            return "Complex values cannot be read; save real ones."
+        if cell.startswith("#"):
+            return "Mend the error, or put a space after the # of a comment."
+        advice = "Mend it." if cell else "Fill it in."
+        labels = len(row) - _leading(map(_NUMBER.fullmatch, reversed(row)))
+        if re.fullmatch(r"[-+\d.,]*[.,]\d+", cell):
+            advice += f" If the decimal mark was mistaken, set {self.key}.decimal."
+        elif self.labels < labels < len(row) and cell:
+            advice += f" If labels reach to column {labels}, set {self.key}.index={'true' if labels == 1 else labels}."
+        elif labels == len(row) > 1 and _are_names([cell]):
+            advice += " If the column holds labels, delete it."
+        if number == self.first_line and labels == 1 and "".join(row[1:]).isdigit() and not self._options.header:
+            advice += f" If this line is a header, set {self.key}.header=true."
+        elif number == self.first_line and labels == len(row):
+            advice += f" If this line is no data, set {self.key}.skip={number}."
+        return advice

@@ -1,15 +1,15 @@
 """Input files: `.npy`, `.npz`, Matrix Market, and anything else as delimited text."""
 
 import re
-import zipfile
-import zlib
 from pathlib import Path
 
 import numpy as np
 
 from pipeline.data.layout import TextOptions
+from pipeline.data.matrix_market import read_matrix_market
 from pipeline.data.table import Table, require_memory
 from pipeline.errors import UsageError, unknown
+from pipeline.system.text import require_file
 
 
 def read_table(path: Path, name: str, options: TextOptions) -> Table:
@@ -18,14 +18,13 @@ def read_table(path: Path, name: str, options: TextOptions) -> Table:
     if parts := re.fullmatch(r"(?i)(.*\.npz):(.+)", path.name):
         file, key = path.with_name(parts[1]), parts[2]
     try:
+        require_file(file)
         with file.open("rb") as opened:
-            start = opened.read(14)
-        if start.startswith(b"\x93NUMPY") or file.suffix.lower() == ".npy":
-            table = _read_npy(file)
-        elif file.suffix.lower() == ".npz":
-            table = _read_npz(file, key, name)
-        elif start.lower() == b"%%matrixmarket" or file.name.lower().endswith((".mtx", ".mtx.gz")):
-            table = _read_matrix_market(file)
+            start = opened.read(64)
+        if start.startswith(b"\x93NUMPY") or file.suffix.lower() in (".npy", ".npz"):
+            table = _read_numpy(file, key, name)
+        elif b"%%matrixmarket" in start.lower() or file.name.lower().endswith((".mtx", ".mtx.gz")):
+            table = read_matrix_market(file)
         else:
             from pipeline.data.text import read_delimited  # Arrow is slow to import
 
@@ -37,54 +36,24 @@ def read_table(path: Path, name: str, options: TextOptions) -> Table:
     return table
 
 
-def _require_real(path: Path, dtype: np.dtype) -> None:
-    if dtype.kind not in "biuf":
-        raise UsageError(f"{path} holds {'pickled' if dtype.hasobject else dtype.name} values. Save real numbers.")
-
-
-def _read_npy(path: Path) -> Table:
+def _read_numpy(path: Path, key: str, name: str) -> Table:
+    remarks: tuple[str, ...] = ()
     try:
-        values = np.lib.format.open_memmap(path, mode="r")
-    except (ValueError, EOFError) as error:
-        raise UsageError(
-            f"{path} is not a plain NumPy array ({error}). Pickles are never loaded; save numbers with numpy.save."
-        ) from None
-    _require_real(path, values.dtype)
-    return Table(path, np.asarray(values))
-
-
-def _read_npz(path: Path, key: str, name: str) -> Table:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            keys = [member.removesuffix(".npy") for member in archive.namelist()]
-            if (key := key or (keys[0] if len(keys) == 1 else name)) not in keys:
-                raise UsageError(f"{path}: {unknown('array', key, keys)}. Name one like inputs.{name}={path}:KEY.")
-            with archive.open(f"{key}.npy") as member:
-                is_first_version = np.lib.format.read_magic(member) == (1, 0)
-                header = (
-                    np.lib.format.read_array_header_1_0 if is_first_version else np.lib.format.read_array_header_2_0
-                )
-                shape, _, dtype = header(member)
-                _require_real(path, dtype)
-                require_memory(path, shape, dtype.itemsize)
-                member.seek(0)
-                return Table(path, np.lib.format.read_array(member), remarks=(f"its array {key!r}",))
-    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, KeyError) as error:
-        raise UsageError(f"{path} is not a NumPy archive ({error}). Save it again with numpy.savez.") from None
-
-
-def _read_matrix_market(path: Path) -> Table:
-    from scipy import io  # slow to import
-
-    try:
-        rows, columns, entries, form, field, symmetry = io.mminfo(path)
-        if field == "complex":
-            raise UsageError(f"{path} holds complex values. Save real numbers.")
-        require_memory(path, (rows, columns), 8)
-        if entries > 2 * rows * columns:
-            raise ValueError(f"{entries} entries cannot fit in {rows}x{columns}")
-        matrix = io.mmread(path)
-    except (ValueError, OverflowError, EOFError, zlib.error) as error:
-        raise UsageError(f"{path} is not valid Matrix Market: {str(error).rstrip('.')}. Mend the file.") from None
-    values = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
-    return Table(path, values, remarks=(f"Matrix Market {form} {field} {symmetry}",))
+        with np.errstate(over="raise"):  # an absurd shape must not wrap round to a small one
+            values = np.load(path, mmap_mode="r")
+            if isinstance(values, np.lib.npyio.NpzFile):
+                with values as archive:
+                    key = key or (archive.files[0] if len(archive.files) == 1 else name)
+                    if key not in archive.files:
+                        raise UsageError(f"{path}: {unknown('array', key, archive)}. Name one like {path}:KEY.")
+                    require_memory(path, (archive.zip.getinfo(f"{key}.npy").file_size,), 1)  # type: ignore[union-attr]
+                    values, remarks = archive[key], (f"its array {key!r}",)
+    except (OSError, UsageError):
+        raise
+    except Exception as error:  # NumPy parses a header as Python, so a damaged one fails in many ways
+        cause = "pickles are never loaded" if "pickle" in str(error) or "objects" in str(error) else str(error)[:200]
+        raise UsageError(f"{path} is not a plain NumPy file ({cause}). Save numbers with numpy.save.") from None
+    values = np.asarray(values)
+    if values.dtype.kind not in "biuf":
+        raise UsageError(f"{path} holds {values.dtype.name} values. Save real numbers.")
+    return Table(path, values, remarks=remarks)

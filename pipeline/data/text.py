@@ -1,209 +1,186 @@
-"""Reads delimited text a block at a time: by Arrow where the block is regular, and otherwise cell by cell."""
+"""Reads delimited text. Arrow splits and parses its cells, a block at a time."""
 
-import codecs
-import csv
 import re
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import numpy as np
 import pyarrow
 from pyarrow import compute
 
-from pipeline.data.layout import DELIMITERS, Layout, TextOptions, find_layout, holds_cells, split, trimmed
+from pipeline.data.layout import DELIMITERS, MASK, UNMASK, Layout, TextOptions, split
 from pipeline.data.table import Doubt, Table, require_memory
 from pipeline.errors import UsageError
+from pipeline.system.text import decode
 
 _BLOCK = 2**20  # characters
-_SAMPLE_LINES = 100
+# A line that begins with # is a comment, unless it begins with an error such as #DIV/0! or #N/A.
+_COMMENT = r"\n[ \t]*#(?!N/A|#*[,;]|[¡¿]?[^\W\da-z]([^\sa-z,;|]*[!?]|/\w)(?! *[^\W\d])).*"
+_COMMENT_AMONG_LABELS = r'\n[ \t]*#(?!\S.*[,;|\t ]"?[-+.]*\d).*'  # with `index` set, #tag is a label too
+_FULL_WIDTH = {chr(0xFEE0 + ord(plain)): plain for plain in "0123456789.-"}
+_QUOTED_DELIMITER = r'"(?<![^\s,;|]")(?=(?:[^"\s,;|]|"")*+[\s,;|])(?P<cell>(?:[^"]|"")*+)"(?![^\s,;|])'
 
 
 def read_delimited(path: Path, name: str, options: TextOptions) -> Table:
-    option = f"read.{name}"
-    with path.open("rb") as raw:
-        is_utf16 = raw.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    with path.open(encoding="utf-16" if is_utf16 else "utf-8-sig", errors="replace") as file:
-        if "\0" in file.read(4096):
-            raise UsageError(f"{path} is not text. Give .npy, .npz, Matrix Market, or CSV in UTF-8.")
-        require_memory(path, (path.stat().st_size // 8,), 8)
-        file.seek(0)
-        if not (sample := _sample(file, options.skip)):
-            return Table(path, np.empty(0))
-        try:
-            layout = find_layout(sample, options, option)
-            file.seek(0)
-            for _ in range(layout.first_line - 1):
-                file.readline()
-            parser = _Parser(layout, option)
-            values = _joined(parser.blocks(file))
-        except (UsageError, csv.Error) as error:
-            raise UsageError(f"{path}: {error}") from None
-    remarks = tuple(_remarks(layout, sample, parser))
-    if parser.ragged or not parser.width:
-        return Table(path, values, True, parser.ragged, remarks)
-    values = values.reshape(-1, parser.width)
-    return Table(path, values, True, "", remarks, _doubt(layout, values, option))
+    require_memory(path, (path.stat().st_size // 4,), 8)
+    comment = _COMMENT_AMONG_LABELS if options.index else _COMMENT
+    text = _masked("\n" + decode(path.read_bytes()), comment)  # so that line N is what follows the Nth line break
+    # If there seem to be only comments, every row may begin with an error.
+    if not (sample := _sample(text, comment, options.skip) or _sample(text, r"\n *#\s", options.skip)):
+        return Table(path, np.empty(0))
+    try:
+        layout = Layout(sample, options, f"read.{name}")
+        text = re.sub(comment, lambda found: _emptied(found, layout, options.skip), text)
+        values, rows, ragged = _read_rows(text, layout)
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from None
+    above = {number: line.translate(UNMASK).strip() for number, line in sample.items() if number < layout.first_line}
+    dropped = [f"line {number} ({line[:30]!r})" for number, line in above.items()]
+    if layout.labels:
+        dropped.append("the index column" if layout.labels == 1 else f"{layout.labels} columns of labels")
+    if blank := text.count("\n", 0, -1) - text.count("\n".translate(MASK)) - rows - len(above):
+        dropped.append(f"{blank} empty, skipped or comment lines")
+    remarks = [f"{layout.delimiter}-separated"] if values.size > rows else []
+    remarks += ["decimal commas"] if layout.decimal_comma else []
+    remarks += [f"dropped {' and '.join(dropped)}"] if dropped else []
+    values = values if ragged or not rows else values.reshape(rows, -1)
+    return Table(path, values, True, ragged, tuple(remarks), _doubt(layout, values) if values.ndim == 2 else None)
 
 
-def _remarks(layout: Layout, sample: dict[int, str], parser: "_Parser") -> Iterator[str]:
-    if parser.width > 1:
-        yield f"{layout.delimiter}-separated"
-    if layout.decimal_comma:
-        yield "decimal commas"
-    dropped = [f"line {at} ({line.strip()[:30]!r})" for at, line in sample.items() if at < layout.first_line]
-    blank = parser.blank + layout.first_line - 1 - len(dropped)
-    dropped += ["the index column"] * layout.index + [f"{blank} empty, skipped or comment lines"] * bool(blank)
-    if dropped:
-        yield f"dropped {' and '.join(dropped)}"
+def _masked(text: str, comment: str) -> str:
+    """Hides the delimiters inside quotes. A line break there moves to the end of its row, to keep lines' numbers."""
+    if '"' not in text:
+        return text
+    pattern, hidden_break = f"{comment}|{_QUOTED_DELIMITER}", "\n".translate(MASK)
+    text = re.sub(pattern, lambda it: f'"{it["cell"].strip().translate(MASK)}"' if it["cell"] else it[0], text)
+    return re.sub(f"{hidden_break}.*", lambda rest: rest[0] + "\n" * rest[0].count(hidden_break), text)
 
 
-def _doubt(layout: Layout, values: np.ndarray, option: str) -> Doubt | None:
-    if not (role := layout.doubt):
-        return None
-    part = f"line {layout.first_line}" if role == "header" else "the first column"
-    question = f"{part} counts upwards, so it may be data or the {role}. Set {option}.{role}=true or =false."
-    return Doubt(question, part, values[1:] if role == "header" else values[:, 1:])
+def _line(text: str, number: int) -> re.Match[str]:
+    return next(islice(re.finditer(r"\n.*|\Z", text), number - 1, None))
 
 
-def _sample(file: TextIO, skip: int) -> dict[int, str]:
+def _sample(text: str, comment: str, skip: int) -> dict[int, str]:
+    """Gives the first lines that hold cells, by their numbers."""
     lines: dict[int, str] = {}
-    for number, line in enumerate(file, 1):
-        if number > skip and holds_cells(line):
-            lines[number] = next(_parts(line))
-            if len(lines) == _SAMPLE_LINES or (len(lines) > 4 and sum(map(len, lines.values())) > _BLOCK):
+    for number, line in enumerate(re.finditer(rf"\n(.{{0,{_BLOCK}}})", text), 1):
+        if number > skip and line[1].strip(" \t,;|") and not re.match(comment, line[0]):
+            lines[number] = line[1] if len(line[1]) < _BLOCK else re.sub(r"[^\s,;|]{0,40}$", "", line[1])
+            if len(lines) == 100 or (len(lines) > 4 and sum(map(len, lines.values())) > _BLOCK):
                 break
     return lines
 
 
-def _parts(line: str) -> Iterator[str]:
-    """A stream may be one line of any length, whose cells would not all fit in memory as strings."""
-    start = 0
-    if len(line) > 4 * _BLOCK:
-        usual = " " if re.search(r"\d +[-\d]", line[:_BLOCK]) else ","
-        separator = next((mark for mark in ";\t|" if mark in line), usual)
-        while (end := line.find(separator, start + _BLOCK)) > 0:
-            yield line[start:end]
-            start = end + 1
-    yield line[start:]
-
-
-def _narrowed(values: np.ndarray) -> np.ndarray:
-    """Small integers take two characters of a file, and would take eight bytes of memory."""
-    if values.dtype.kind != "i" or not values.size:
-        return values.copy()  # Arrow would keep its memory
-    return values.astype(np.min_scalar_type(min(int(values.min()), -int(values.max()) - 1)))
-
-
-def _joined(blocks: Iterable[np.ndarray]) -> np.ndarray:
-    """Frees each block as it goes, where `concatenate` would hold everything twice."""
-    kept = list(map(_narrowed, blocks))
-    values = np.empty(
-        end := sum(block.size for block in kept), np.result_type(np.int8, *{block.dtype for block in kept})
-    )
-    while kept:
-        block = kept.pop()
-        values[end - block.size : end] = block
-        end -= block.size
-    return values
-
-
-class _Parser:
-    def __init__(self, layout: Layout, option: str) -> None:
-        self._layout, self._option = layout, option
-        self._separator = DELIMITERS[layout.delimiter]
-        self._first_cells = 0  # with the empty ones at the end
-        self.width = self.blank = 0
-        self.ragged = ""
-
-    def blocks(self, file: TextIO) -> Iterator[np.ndarray]:
-        number = self._layout.first_line
-        while lines := file.readlines(_BLOCK if self.width else 1):
-            if (values := self._regular(lines)) is None:
-                rows = (row for item in enumerate(lines, number) for row in self._row(*item))
-                values = _joined(rows)
-            yield values
-            number += len(lines)
-
-    def _regular(self, lines: list[str]) -> np.ndarray | None:
-        if not self.width or len(lines[-1]) > 4 * _BLOCK:
-            return None
-        rows = compute.ascii_rtrim(pyarrow.array(lines), f" \t\n{self._separator or ''}")
-        rows = rows.filter(compute.not_equal(rows, ""))
-        if (values := self._at_once(rows, self._layout.index, None if self.ragged else self.width)) is not None:
-            self.blank += len(lines) - len(rows)
-        return values
-
-    def _at_once(self, rows: Any, has_index: bool, width: int | None) -> np.ndarray | None:
-        """None unless every row is plain numbers, of this width."""
-        if self._layout.decimal_comma:
-            if self._separator == "," or compute.any(compute.match_substring(rows, ".")).as_py():
-                return None
-            rows = compute.replace_substring(rows, ",", ".")
-        rows = compute.ascii_trim(rows, " ")
-        table = (
-            compute.split_pattern(rows, self._separator) if self._separator else compute.ascii_split_whitespace(rows)
+def _emptied(comment: re.Match[str], layout: Layout, skip: int) -> str:
+    line = comment[0].strip()
+    if layout.could_be_row(_masked(line, _COMMENT)) and (number := comment.string.count("\n", 0, comment.end())) > skip:
+        raise UsageError(
+            f"line {number}: {line[:40]!r} may be a comment, or a row that begins with an error or a label. "
+            f"Put a space after the # of a comment, mend an error, or for a label set {layout.key}.index=true."
         )
-        if width and (compute.list_value_length(table).to_numpy() != width + has_index).any():
-            return None
-        cells = compute.ascii_trim((compute.list_slice(table, 1) if has_index else table).flatten(), ' \t\n"')
-        for kind in ("int64", "float64"):  # integers beyond 2^53 would not survive as floats
-            with suppress(pyarrow.ArrowInvalid):
-                cells[:8].cast(kind)  # a cast that fails is slow, for it goes on to the end
-                values: np.ndarray = cells.cast(kind).to_numpy()
-                return None if np.isinf(values).any() else values
-        return None
+    return "\n"
 
-    def _row(self, number: int, line: str) -> Iterator[np.ndarray]:
-        if not holds_cells(line):
-            self.blank += 1
-            return
-        cells, count = 0, int(self._layout.index)
-        for part in _parts(line):
-            if cells >= count > 1 and (plain := self._at_once(pyarrow.array([part]), False, None)) is not None:
-                yield plain
-                cells, count = cells + plain.size, count + plain.size
-                continue
-            found = split(part, self._layout.delimiter)
-            numbers = trimmed(found)[0 if cells else count :]
-            if numbers and cells > count:
-                raise self._refusal(number, count + 1, "")
-            yield self._numbers(numbers, number, count + 1)
-            cells, count = cells + len(found), count + len(numbers)
-        width = count - self._layout.index
-        self.width, self._first_cells = self.width or width, self._first_cells or cells
-        if not width or (width != self.width and cells == self._first_cells):
-            short = min(width, self.width) + self._layout.index
-            raise self._refusal(number if width <= self.width else self._layout.first_line, short + 1, "")
-        if width != self.width and not self.ragged:
-            self.ragged = f"line {number} has {width} numbers, and the first has {self.width}"
 
-    def _numbers(self, cells: list[str], number: int, first_column: int) -> np.ndarray:
-        with suppress(ValueError, OverflowError):
-            return np.array(cells, np.int64)
-        return np.array([self._number(cell, number, column) for column, cell in enumerate(cells, first_column)])
+def _blocks(text: str, layout: Layout) -> Iterator[tuple[str, bool]]:
+    """Gives the data in pieces, and whether each stops inside a line, for a vector may be one very long line."""
+    separator = DELIMITERS[layout.delimiter] or " "
+    gap = re.compile(rf'(?<=[\d"]){re.escape(separator)}(?= *[-+.\d"])|\n|\Z')
+    start, labels = _line(text, layout.first_line).start() + 1, ""
+    while start < len(text):
+        end = text.find("\n", start + _BLOCK, start + 4 * _BLOCK)
+        if end < 0:
+            end = next(gap.finditer(text, start + 4 * _BLOCK)).start()
+        is_cut = text.startswith(separator, end)
+        yield labels + text[start:end], is_cut
+        start, labels = end + 1, f"label{separator}" * layout.labels if is_cut else ""
 
-    def _number(self, cell: str, number: int, column: int) -> float:
-        decimal, thousands = ",." if self._layout.decimal_comma else ".,"
-        plain = cell.replace("\N{MINUS SIGN}", "-")
-        if thousands in plain:
-            if not re.fullmatch(rf"[-+]?[1-9]\d{{0,2}}([{thousands}]\d{{3}})+([{decimal}]\d*)?", plain):
-                raise self._refusal(number, column, cell)
-            plain = plain.replace(thousands, "")
-        with suppress(ValueError):
-            if abs(value := float(plain.replace(decimal, "."))) != np.inf or "inf" in plain.lower():
-                return value
-        raise self._refusal(number, column, cell)
 
-    def _refusal(self, number: int, column: int, cell: str) -> UsageError:
-        if not cell:
-            return UsageError(f"line {number}: the cell in column {column} is empty. Fill it in.")
-        remedy = "Mend it"
-        if re.search(r"\d[ij]\)?$", cell):
-            remedy = "Complex values cannot be read; save real ones"
-        elif number == self._layout.first_line:
-            remedy += f", or if this line is no data, set {self._option}.skip={number}"
-        elif "," in cell or ("." in cell and self._layout.decimal_comma):
-            remedy += f", or set {self._option}.decimal"
-        return UsageError(f"line {number}: {cell[:40]!r} is not a number that can be read (column {column}). {remedy}.")
+def _split(lines: Any, separator: str | None) -> Any:
+    if not separator:
+        return compute.utf8_split_whitespace(compute.utf8_ltrim_whitespace(lines))
+    has_separator = compute.match_substring(lines, separator)
+    if has_separator.false_count:  # as in a file joined from two, one of them with spaces
+        spaced = compute.replace_substring_regex(compute.utf8_ltrim_whitespace(lines), r"\s+", separator)
+        lines = compute.if_else(has_separator, lines, spaced)
+    return compute.split_pattern(compute.ascii_rtrim(lines, f'"{separator}'), separator)
+
+
+def _read_rows(text: str, layout: Layout) -> tuple[np.ndarray, int, str]:
+    """Gives all the numbers, the count of rows, and a complaint if the rows differ in length."""
+    separator = DELIMITERS[layout.delimiter]
+    pieces, number, ragged = [np.empty(0, bool)], layout.first_line, ""
+    count = width = carried = 0  # `carried` counts the numbers of a line that the last block cut
+    for block, is_cut in _blocks(text, layout):
+        lines = compute.utf8_rtrim(compute.split_pattern([block], "\n").flatten(), f" \t\f\xa0{separator or ''}")
+        is_row = compute.not_equal(lines, "").to_numpy(zero_copy_only=False)
+        numbers, rows = number + np.flatnonzero(is_row), _split(lines.filter(is_row), separator)
+        data = compute.list_slice(rows, layout.labels) if layout.labels else rows
+        widths, cells = compute.list_value_length(data).to_numpy().copy(), data.flatten()
+        if (values := _parse(cells, layout)) is None:
+            bad = bisect_left(range(len(cells)), True, key=lambda at: _parse(cells[: at + 1], layout) is None)
+            row = np.searchsorted(widths.cumsum(), bad, side="right")
+            column = layout.labels + bad - widths[:row].sum() + (0 if row else carried)
+            raise _refusal(text, layout, numbers[row], column, cells[bad].as_py())
+        pieces.append(values)
+        widths[:1] += carried
+        widths, carried = (widths[:-1], widths[-1]) if is_cut else (widths, 0)
+        width = width or widths[:1].sum()
+        odd = np.flatnonzero((widths != width) | (widths == 0))
+        if odd.size and not ragged:
+            odd_line, odd_width = numbers[odd[0]], widths[odd[0]]
+            separators = {_line(text, at)[0].count(separator or "\n") for at in (layout.first_line, odd_line)}
+            if not odd_width or (separator and len(separators) == 1):  # then the shorter row ends in an empty cell
+                short_line = odd_line if odd_width <= width else layout.first_line
+                raise _refusal(text, layout, short_line, layout.labels + min(width, odd_width), "")
+            ragged = f"line {odd_line} has {odd_width} numbers, and the first has {width}"
+        number, count = number + block.count("\n") + (not is_cut), count + len(widths)
+    return np.concatenate(pieces), count, ragged
+
+
+def _parse(cells: Any, layout: Layout) -> np.ndarray | None:
+    """Gives the cells as numbers, or None if one is no number. Whole numbers stay exact, in the least memory."""
+    cells = compute.utf8_trim(cells, ' \t\f\xa0"')
+    characters = str(cells.buffers()[2] or b"", "utf-8")
+    commas = "," + ",".translate(MASK)
+    decimal, thousands = (commas, ".") if layout.decimal_comma else (".", commas)
+    spellings = dict.fromkeys(thousands + " ".translate(MASK) + " \xa0\u202f'\u2019", "_") | dict.fromkeys(decimal, ".")
+    for old, new in (spellings | _FULL_WIDTH | {"\N{MINUS SIGN}": "-", "D": "e", "d": "e"}).items():
+        if old != new and old in characters:
+            cells, characters = compute.replace_substring(cells, old, new), characters.replace(old, new)
+    if "_" in characters:
+        is_grouped = compute.match_substring_regex(cells, r"^[-+]?[1-9]\d{0,2}(_\d{3})+(\.\d*)?$")
+        cells = compute.if_else(is_grouped, compute.replace_substring(cells, "_", ""), cells)
+    cells = compute.ascii_ltrim(cells, "+") if "+" in characters else cells
+    for kind in ("float64",) if any(it in characters for it in ".eEnNxX") else ("int64", "uint64", "float64"):
+        with suppress(pyarrow.ArrowInvalid):
+            values = cells.cast(kind).to_numpy()
+            if kind == "int64":
+                return values.astype(np.min_scalar_type(min(values.min(initial=0), ~values.max(initial=0))))
+            overflowed = np.isinf(values).any() and np.isinf(values).sum() > characters.lower().count("inf")
+            return None if overflowed else values.copy()  # Arrow would keep its memory
+    return None
+
+
+def _refusal(text: str, layout: Layout, number: int, column: int, cell: str) -> UsageError:
+    cell = cell.strip(' \t"').translate(UNMASK)
+    if "\0" in text[:4096]:
+        return UsageError("it is not text. Give .npy, .npz, Matrix Market, or CSV in UTF-8.")
+    advice = layout.remedy(cell, split(_line(text, number)[0][1:_BLOCK], layout.delimiter), number)
+    place = f"column {column + 1}"
+    fault = f"{cell[:40]!r} is not a number that can be read ({place})" if cell else f"the cell in {place} is empty"
+    return UsageError(f"line {number}: {fault}. {advice}")
+
+
+def _doubt(layout: Layout, values: np.ndarray) -> Doubt | None:
+    if layout.doubtful_header:
+        question = f"line {layout.first_line} may be data or the header. Set {layout.key}.header=true or =false."
+        return Doubt(question, f"line {layout.first_line}", values[1:])
+    last = layout.labels + layout.doubtful_labels
+    part = "the first column" if last == 1 else f"the columns up to number {last}"
+    answers = "true or =false" if last == 1 else f"{last} or ={layout.labels}"
+    question = f"{part} may be data or labels. Set {layout.key}.index={answers}."
+    return Doubt(question, part, values[:, layout.doubtful_labels :]) if layout.doubtful_labels else None
