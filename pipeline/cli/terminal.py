@@ -8,9 +8,22 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 from rich.table import Table
 
-from pipeline.report.cells import HEADERS, TEXT_HEADERS, cells, digits, filled, remarks
+from pipeline.report.cells import RATES, cells, digits, filled, remarks
 from pipeline.results.folder import SweepFolder
-from pipeline.results.ranking import conditions, deciding_groups, rank, title
+from pipeline.results.ranking import (
+    AGAINST_BASELINE,
+    FINAL,
+    against,
+    conditions,
+    deciding_groups,
+    details,
+    doubt,
+    has_baseline_ratio,
+    rank,
+    shown_status,
+    title,
+)
+from pipeline.results.ratios import over_shapes
 from pipeline.results.record import Result
 
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -18,6 +31,7 @@ if not console.is_terminal:
     console.width = 1000  # a log has no edge to wrap at
 _STYLES = dict.fromkeys(("ok", "same", "new"), "") | dict.fromkeys(("faster", "mended"), "green")
 _STYLES |= {"skipped": "dim", "undecided": "yellow"}
+_TEXT_HEADERS = ("#", "kernel", "parameters", "ran", "status")
 _MOST_ROWS, _MOST_TABLES = 30, 60  # the report has the rest
 
 
@@ -37,7 +51,7 @@ def print_table(headers: Sequence[str], text: Collection[str], rows: Sequence[Ma
     """Columns of `text` stand to the left. The column `by` gives a row its colour."""
     table = Table(box=None, pad_edge=False)
     for header in (headers := filled(headers, rows)):
-        wraps = header in ("parameters", "trial", "note")
+        wraps = header in ("parameters", "ran", "trial", "note")
         table.add_column(header, justify="left" if header in text else "right", overflow="fold", no_wrap=not wraps)
     for row in rows:
         table.add_row(*(_printable(row.get(header, "")) for header in headers), style=_STYLES.get(row[by], "red"))
@@ -58,8 +72,9 @@ def progress(total: int, done: int, folder: SweepFolder) -> Iterator[Callable[[R
             done += 1
             bar.update(task, completed=done, total=(total := max(total, done)))  # a tuning's finals come on top
             if result.failed or not console.is_terminal:
-                detail = result.reason or f"{digits(result.metrics['time_ms'])} ms"
-                line = f"[{done}/{total}] {result.label}: {result.status}, {detail}"
+                time_ms = f"{digits(result.metrics['time_ms'])} ms" if "time_ms" in result.metrics else ""
+                said = ", ".join(filter(None, (shown_status(result), result.reason or time_ms, *result.flag_names)))
+                line = f"[{done}/{total}] {result.label}: {said}"
                 say(f"{line}\n    see {folder.trial(result.trial)}" if result.failed else line)
 
         yield report
@@ -68,10 +83,16 @@ def progress(total: int, done: int, folder: SweepFolder) -> Iterator[Callable[[R
 def _print_group(group: Sequence[Result], others: Sequence[Result]) -> None:
     sample, places = group[-1], rank(group)[:_MOST_ROWS]  # not the baseline, which may be of another operation
     say(f"\n{title(sample)} ({conditions(sample, others)})", "bold")
-    print_table(HEADERS, TEXT_HEADERS, list(map(cells, places)), "status")
+    ratio = f"vs {against(sample)}"
+    rows = [row | {ratio: row.get("ratio", "")} for row in map(cells, places)]
+    headers = (*_TEXT_HEADERS, "time ms", "±", *RATES, "roofline", ratio, "joules", "error")
+    print_table(headers, _TEXT_HEADERS, rows, "status")
+    if sample.stage == FINAL and len(group) > 1:
+        say("  The front runner is the finalist that led the screening, which is rough.", "dim")
     for result in (place.result for place in places):
-        if said := remarks(result):
-            say(f"  {result.config_label}: {'; '.join(said)}", "dim")
+        if said := list(filter(None, (result.reason, *remarks(result), *result.flags))):
+            style = "red" if result.failed or doubt(result) else "yellow" if result.flags else "dim"
+            say(f"  {result.config_label}: {'; '.join(said)}", style)
         if "profile" in result.notes:
             say(f"\n{result.notes['profile']}")
     if len(group) > len(places):
@@ -79,10 +100,20 @@ def _print_group(group: Sequence[Result], others: Sequence[Result]) -> None:
 
 
 def print_results(results: Sequence[Result]) -> None:
-    groups = deciding_groups(results)
+    """Prints a ranked table for each problem, and then each kernel's mean ratio over the shapes."""
+    # A tuning's line for its winner has the ratio to the baseline, so that trial gets a table only if it went wrong.
+    shown = [each for each in results if each.stage != AGAINST_BASELINE or not has_baseline_ratio(each)]
+    groups, protocols = deciding_groups(shown), {(each.timing, each.stage, each.protocol): each for each in results}
     for group in groups[:_MOST_TABLES]:
-        _print_group(group, results)
+        _print_group(group, list(protocols.values()))
     if len(groups) > _MOST_TABLES:
         say(f"\nand {len(groups) - _MOST_TABLES} more problems")
+    for kernels in over_shapes(results):
+        sample = kernels[0].worst
+        say(
+            f"\n{' '.join((sample.op, sample.dtype, *details(sample)))} ({conditions(sample, protocols.values())})",
+            "bold",
+        )
+        say("\n".join(str(each) for each in kernels if each.has_many))
     if any(result.emulated for result in results):
         say("\nThese kernels were emulated on the CPU. Their times tell nothing of GPU speed.", "yellow")

@@ -1,16 +1,21 @@
-"""Each kernel's times over the sweeps of one experiment: those given, and the earlier ones in the same folder."""
+"""A sweep among the earlier ones of its experiment: `compare`'s verdict, and each trial's time over the sweeps."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
 from pipeline.errors import UsageError
+from pipeline.report.cells import digits
 from pipeline.report.charts import MOST_SERIES, Chart, axis, chart, grouped, plain, series
-from pipeline.results.comparison import trial_key
+from pipeline.results.comparison import REGRESSIONS, VERDICTS, Change, compare, trial_key
 from pipeline.results.folder import Sweep, sweeps_in
+from pipeline.results.ranking import can_win, sweep_name
 from pipeline.results.record import Result
 
-_MOST_SWEEPS, _MOST_RESULTS = 60, 20_000
+_MOST_SWEEPS, _MOST_RESULTS, _MOST_TICKS = 60, 20_000, 5
+_THRESHOLD = 0.025  # compare's default
 
 
 def date(sweep: Sweep) -> str:
@@ -22,7 +27,12 @@ def commit(sweep: Sweep) -> str:
     return f"{sha[:7]}{dash}{state}"
 
 
-def _with_earlier(sweeps: Sequence[Sweep]) -> list[Sweep]:
+def described(sweep: Sweep) -> str:
+    return f"{sweep_name(sweep)} ({', '.join(filter(None, (date(sweep), commit(sweep))))})"
+
+
+def with_earlier(sweeps: Sequence[Sweep]) -> list[Sweep]:
+    """From the oldest: those given, and earlier ones of the experiment beside them, cut down to the same problems."""
     latest = max(sweeps, key=lambda sweep: sweep.manifest.started)
     ours, found, room = latest.manifest, {sweep.manifest.id: sweep for sweep in sweeps}, _MOST_RESULTS
     series_of = ours.experiment, "sweep"
@@ -37,38 +47,91 @@ def _with_earlier(sweeps: Sequence[Sweep]) -> list[Sweep]:
     return sorted(found.values(), key=lambda sweep: sweep.manifest.started)
 
 
+@dataclass(frozen=True)
+class Verdict:
+    """What `compare` says of the latest sweep."""
+
+    base: Sweep
+    new: Sweep
+    changes: list[Change]
+
+    @property
+    def tone(self) -> str:
+        verdicts = {change.verdict for change in self.changes}
+        return "bad" if verdicts & {"slower", "broken"} else "flag" if verdicts & {"missing", "undecided"} else "good"
+
+    @property
+    def notable(self) -> list[Change]:
+        found = [change for change in self.changes if change.verdict in (*REGRESSIONS, "faster", "mended")]
+        return sorted(found, key=lambda change: (VERDICTS.index(change.verdict), -(change.ratio or [1])[0]))
+
+    @property
+    def tally(self) -> str:
+        counts = Counter(change.verdict for change in self.changes)
+        return ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICTS if counts[verdict])
+
+    @property
+    def basis(self) -> str:
+        return f"{sweep_name(self.new)} against {described(self.base)}, by compare with a threshold of {_THRESHOLD:.1%}"
+
+
+def verdict(sweeps: Sequence[Sweep], given: Sequence[Sweep]) -> Verdict | None:
+    """Compares the latest sweep with the last one before it that timed some of its trials in the same way."""
+    *earlier, new = sweeps
+    keys = {_key(result) for result in new.results}
+    for base in reversed(earlier if new.manifest.kind == "sweep" else []):
+        if any(can_win(result) and _key(result) in keys for result in base.results):
+            with suppress(UsageError):  # compare refuses the pair
+                whole = base if any(base is sweep for sweep in given) else base.folder.load()
+                return Verdict(base, new, compare(whole.results, new.results, _THRESHOLD))
+    return None
+
+
 def _key(result: Result) -> object:
     return trial_key(result), result.device, result.cache, result.timing
 
 
-def charts(given: Sequence[Sweep]) -> Iterator[Chart]:
-    sweeps = _with_earlier(given)
-    times = [
-        {_key(result): result.metrics["time_ms"] for result in sweep.results if result.status == "ok"}
-        for sweep in sweeps
-    ]
-    dates = [f"{date(sweep)}<br>{plain(commit(sweep))}" for sweep in sweeps]
-    ticks = range(len(sweeps))[:: -1 - len(sweeps) // 5]
-    x = axis("date and commit", tickvals=[*ticks], ticktext=[dates[tick] for tick in ticks])
-    y = axis("time against the first (%)", zeroline=True, autorangeoptions={"include": [-3, 3]})  # noise looks small
+def span(sweeps: Sequence[Sweep]) -> str:
+    return f"{len(sweeps)} sweeps, from {described(sweeps[0])} to {described(sweeps[-1])}. Higher is slower."
+
+
+def _tick(sweep: Sweep) -> str:
+    """A sweep's name on at most two short lines, over its commit."""
+    name = sweep_name(sweep)
+    name = name if len(name) <= 27 else f"{name[:13]}…{name[-13:]}"
+    lines = [name] if len(name) <= 16 else [name[:11], name[11:]]
+    return "<br>".join(plain(line) for line in (*lines, commit(sweep)) if line)
+
+
+def charts(sweeps: Sequence[Sweep], given: Sequence[Sweep]) -> Iterator[Chart]:
+    """For each kernel, the trials whose time moved most."""
+    times = [{_key(each): each.metrics["time_ms"] for each in filter(can_win, sweep.results)} for sweep in sweeps]
     repeated = {
         _key(result): result
         for sweep in given
         for result in sweep.results
         if sum(_key(result) in found for found in times) > 1
     }
+    names = list(map(described, sweeps))
+    ticks = sorted(range(len(sweeps))[:: -1 - (len(sweeps) - 1) // _MOST_TICKS])
+    x = axis("sweep and commit", tickvals=ticks, ticktext=[_tick(sweeps[tick]) for tick in ticks])
+    x |= {"autotickangles": [0, -90], "range": [-len(sweeps) / 7, len(sweeps) * 8 / 7 - 1], "tickfont": {"size": 11}}
+    # The range is at least 3% either way, so that noise looks small.
+    y = axis("change in time since the first", zeroline=True, ticksuffix="%", autorangeoptions={"include": [-3, 3]})
 
     def course(result: Result) -> list[float | None]:
         known = [found.get(_key(result)) for found in times]
         earliest = next(filter(None, known))
         return [value and 100 * (value / earliest - 1) for value in known]
 
-    for kernel, results in grouped(repeated.values(), lambda result: result.kernel).items():
-        moved = sorted(results, key=lambda result: -max(abs(change or 0) for change in course(result)))[:MOST_SERIES]
-        data = []
+    by_movement = sorted(repeated.values(), key=lambda result: -max(abs(change or 0) for change in course(result)))
+    for kernel, results in grouped(by_movement, lambda result: result.kernel).items():
+        moved, data = results[:MOST_SERIES], []
         for index, result in enumerate(moved):
-            hover = [f"{day}<br>{found.get(_key(result), 0):.4g} ms" for day, found in zip(dates, times, strict=True)]
-            name = result.label.removeprefix(f"{kernel} ")
+            known = [found.get(_key(result), 0) for found in times]
+            hover = [f"{plain(name)}<br>{digits(value)} ms" for name, value in zip(names, known, strict=True)]
+            latest = digits([*filter(None, known)][-1])
+            name = f"{result.label.removeprefix(f'{kernel} ')}, now {latest}\N{NO-BREAK SPACE}ms"
             data.append(series(index, name, mode="lines+markers", y=course(result), hovertext=hover))
-        caption = kernel + f", the {len(moved)} of {len(results)} trials that moved most" * (len(results) > len(moved))
-        yield chart(caption, data, x, y)
+        most = f", the {len(moved)} of {len(results)} trials that moved most" if len(results) > len(moved) else ""
+        yield chart(kernel + most, data, x, y)

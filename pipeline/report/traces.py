@@ -6,6 +6,7 @@ from itertools import groupby, pairwise
 from pipeline.report.cells import thinned
 from pipeline.report.charts import COLOURS, Chart, axis, chart, series
 from pipeline.results.folder import Sweep
+from pipeline.results.ranking import SCREENING
 from pipeline.results.record import Result
 from pipeline.system.storage import read_csv
 
@@ -16,7 +17,8 @@ _MOST_POINTS = 1500
 
 def charts(sweeps: Sequence[Sweep], winners: Sequence[Result]) -> Iterator[Chart]:
     folders = {id(result): sweep.folder.trial(result.trial) for sweep in sweeps for result in sweep.results}
-    throttled = [result for sweep in sweeps for result in sweep.results if "throttled" in result.flag_names]
+    results = (result for sweep in sweeps for result in sweep.results if result.stage != SCREENING)
+    throttled = [result for result in results if "throttled" in result.flag_names]
     for result in {result.trial: result for result in (*winners, *throttled) if not result.emulated}.values():
         rows = read_csv(folders[id(result)] / "nvml.csv")
         if any(row["power_w"] or row["sm_clock_mhz"] for row in rows):

@@ -22,7 +22,7 @@ def doubt(result: Result) -> str:
 
 
 def can_win(result: Result) -> bool:
-    return result.status == "ok" and not doubt(result)
+    return result.status == "ok" and "time_ms" in result.metrics and not doubt(result)
 
 
 def shown_status(result: Result) -> str:
@@ -41,11 +41,40 @@ def against(result: Result) -> str:
     return {FINAL: "front runner", "against the base": "old version"}.get(result.stage, result.baseline)
 
 
+def is_baseline(result: Result) -> bool:
+    """Whether this is the baseline's own trial, whose ratio of 1 was not measured and has no interval."""
+    is_unmeasured = result.metrics.get("vs_baseline", 1) == 1 and "vs_baseline_low" not in result.metrics
+    return result.kernel == result.baseline and is_unmeasured
+
+
+def has_baseline_ratio(result: Result) -> bool:
+    """Whether the result was timed side by side with the user's baseline, and can be trusted."""
+    return can_win(result) and "vs_baseline" in result.metrics and result.stage != FINAL and not is_baseline(result)
+
+
+def sweep_name(sweep: Sweep) -> str:
+    """A sweep is named after its folder. A trial that stands for a sweep of one keeps its own name."""
+    return sweep.folder.path.resolve().name if sweep.manifest.id else sweep.manifest.trials[0]
+
+
+def shape_label(result: Result) -> str:
+    """The shape's name, if a table of shapes gave it one, and its size."""
+    return f"{getattr(result, 'shape_name', '')} {result.size}".strip()
+
+
+def details(result: Result) -> list[str]:
+    """The problem's options, and its data where that is not the default."""
+    found = [pairs({name: value}) for name, value in result.options.items()]
+    if set(re.findall(r"=(\S+)", result.inputs)) - {"uniform"}:
+        found.append(result.inputs)
+    if result.seed:
+        found.append(f"seed={result.seed}")
+    return found
+
+
 def title(result: Result) -> str:
-    """The problem, and its data where that is not the default."""
-    data = "" if set(re.findall(r"=(\S+)", result.inputs)) <= {"uniform"} else result.inputs
-    seed = f"seed={result.seed}" if result.seed else ""
-    return " ".join(filter(None, (result.op, result.dtype, result.size, pairs(result.options), data, seed)))
+    """The problem in words."""
+    return " ".join((result.op, result.dtype, shape_label(result), *details(result)))
 
 
 def conditions(result: Result, others: Iterable[Result] = ()) -> str:
@@ -59,7 +88,7 @@ def conditions(result: Result, others: Iterable[Result] = ()) -> str:
     return ", ".join(filter(None, (cache, timing, " ".join(differing), result.stage, objective)))
 
 
-def _tuning_key(result: Result) -> tuple[object, ...]:
+def tuning_key(result: Result) -> tuple[object, ...]:
     """What the stages of one problem's tuning have in common."""
     return result.problem, result.environment.get("gpu"), result.emulated, result.cache, result.timing, result.objective
 
@@ -68,14 +97,18 @@ def groups(results: Iterable[Result]) -> list[list[Result]]:
     """Groups the results that solved one problem under the same conditions."""
     found: dict[object, list[Result]] = {}
     for result in results:
-        found.setdefault((_tuning_key(result), result.protocol, result.baseline, result.stage), []).append(result)
+        found.setdefault((tuning_key(result), result.protocol, result.baseline, result.stage), []).append(result)
     return list(found.values())
 
 
+def deciding(results: Sequence[Result]) -> list[Result]:
+    """The results, without a screening that led to a final. A final that nobody could win still overrules it."""
+    decided = {tuning_key(result) for result in results if result.stage == FINAL}
+    return [result for result in results if result.stage != SCREENING or tuning_key(result) not in decided]
+
+
 def deciding_groups(results: Sequence[Result]) -> list[list[Result]]:
-    """The groups, without a screening that led to a final."""
-    decided = {_tuning_key(result) for result in results if result.stage == FINAL and result.status == "ok"}
-    return groups(result for result in results if result.stage != SCREENING or _tuning_key(result) not in decided)
+    return groups(deciding(results))
 
 
 @dataclass(frozen=True)
@@ -155,8 +188,10 @@ class Best:
         parts += [" = ".join(names), f"{metrics['time_ms']:.4g} ms"]
         if winner.objective == "energy":
             parts.append(f"{metrics['energy_j']:.4g} J")
-        if self.beside_baseline and (ratio := self.beside_baseline.metrics.get("vs_baseline")):
-            parts.append(f"{ratio:.3f}x the speed of {against(self.beside_baseline)}")
+        if self.beside_baseline:
+            parts.append(
+                f"{self.beside_baseline.metrics['vs_baseline']:.3f}x the speed of {against(self.beside_baseline)}"
+            )
         parts += [flag.partition(":")[0] for flag in self.flags]
         return f"{title(winner)}: {', '.join(parts)}"
 
@@ -168,17 +203,18 @@ def best_of(group: Sequence[Result]) -> Best | None:
     if not places:
         return None
     winner, *ties = (place.result for place in places if place.rank == 1)
-    has_ratio = winner.stage != FINAL and "vs_baseline_low" in winner.metrics  # the baseline's own 1.0 has no interval
-    return Best(winner, ties, next((place for place in places if place.rank != 1), None), winner if has_ratio else None)
+    runner_up = next((place for place in places if place.rank != 1), None)
+    return Best(winner, ties, runner_up, winner if has_baseline_ratio(winner) else None)
 
 
 def best_of_each(results: Sequence[Result]) -> list[Best]:
     """Finds every problem's winner, once: a tuning's is its final's, with the ratio that was measured afterwards."""
-    later = {(_tuning_key(each), each.config_label): each for each in results if each.stage == AGAINST_BASELINE}
+    measured = (each for each in results if each.stage == AGAINST_BASELINE and has_baseline_ratio(each))
+    later = {(tuning_key(each), each.config_label): each for each in measured}
     found = []
     for group in deciding_groups([result for result in results if result.stage != AGAINST_BASELINE]):
         if best := best_of(group):
             if best.winner.stage == FINAL:
-                best = replace(best, beside_baseline=later.get((_tuning_key(best.winner), best.winner.config_label)))
+                best = replace(best, beside_baseline=later.get((tuning_key(best.winner), best.winner.config_label)))
             found.append(best)
     return found

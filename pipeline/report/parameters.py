@@ -1,0 +1,157 @@
+"""What each parameter does to a kernel's speed: ranked effects, and heat maps."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+from pipeline.report import charts
+from pipeline.report.cells import Wording, thinned
+from pipeline.report.charts import Chart, axis, grouped
+from pipeline.results.ranking import FINAL, SCREENING, Place, groups, rank, shape_label, tuning_key
+from pipeline.results.record import Result, pairs
+
+_MOST_VALUES, _MOST_CELLS_ACROSS, _MOST_NUMBERS_ACROSS = 12, 200, 5
+_FULL_GRID = 0.7
+
+
+@dataclass(frozen=True)
+class Effect:
+    """One parameter's values, each with how far the best configuration that has it is behind the best of all."""
+
+    name: str
+    behind: dict[Any, float]
+
+    @property
+    def most(self) -> float:
+        return max(self.behind.values())
+
+
+def _in_order(value: Any) -> tuple[bool, Any]:
+    return (True, str(value)) if isinstance(value, str | None) else (False, value)
+
+
+def _standings(results: Sequence[Result]) -> Iterator[list[Place]]:
+    """For each kernel and problem, its configurations from the best down.
+
+    In a tuning, the finalists stand as they did in the final, so that no loser of it comes before the winner.
+    """
+    finals = grouped((result for result in results if result.stage == FINAL), tuning_key)
+    for group in groups(result for result in results if result.stage in ("", SCREENING)):
+        for kernel, own in grouped(group, lambda result: result.kernel).items():
+            decided = finals.get(tuning_key(own[0]), []) if own[0].stage else []
+            finalists = [result for result in decided if result.kernel == kernel]
+            labels = {result.config_label for result in finalists}
+            places = [place for place in rank(own) if place.result.config_label not in labels]
+            places = [place for place in rank(finalists) + places if place.rank]
+            if len(places) > 1:
+                yield places
+
+
+def _count(places: Sequence[Place], *names: str) -> int:
+    return len({tuple(map(place.result.params.get, names)) for place in places})
+
+
+def _swept(places: Sequence[Place]) -> list[str]:
+    """The parameters that vary. Where one or two of them span a sweep's grid, the others only follow from those."""
+    varied = [name for name in places[0].result.params if _count(places, name) > 1]
+    if not places[0].result.stage:
+        for pair in combinations(varied, 2):
+            cells = _count(places, pair[0]) * _count(places, pair[1])
+            if _count(places, *pair) == len(places) >= _FULL_GRID * cells:
+                return list(pair)
+    return varied
+
+
+def _effects(places: Sequence[Place]) -> list[Effect]:
+    found = []
+    for name in _swept(places):
+        behind: dict[Any, float] = {}
+        for place in places:
+            value = place.result.params.get(name)
+            behind[value] = min(place.behind, behind.get(value, place.behind))
+        found.append(Effect(name, {value: behind[value] for value in sorted(behind, key=_in_order)}))
+    return sorted(found, key=lambda effect: -effect.most)
+
+
+def _caption(winner: Result, wording: Wording) -> str:
+    return f"{winner.kernel} on {wording.problem(winner)}"
+
+
+def _values(effect: Effect, chosen: Any) -> list[dict[str, Any]]:
+    """A parameter's values for the page. Of many, the winner's, the worst, and a few in between."""
+    kept = {chosen, max(effect.behind, key=effect.behind.__getitem__), *thinned(list(effect.behind), _MOST_VALUES)}
+    return [
+        {
+            "value": pairs({"": value}).removeprefix("="),
+            "cost": "★" if value == chosen else f"+{behind:.1%}" if behind < 0.1 else f"+{behind:.0%}",
+            "shade": sum(behind > step for step in (0.02, 0.1, 0.5)),
+            "is_chosen": value == chosen,
+        }
+        for value, behind in effect.behind.items()
+        if value in kept
+    ]
+
+
+def effects(results: Sequence[Result], wording: Wording) -> Iterator[dict[str, Any]]:
+    """For each kernel and problem, its parameters from the one that matters most."""
+    for places in _standings(results):
+        winner = places[0].result
+        rows = [{"name": each.name, "cells": _values(each, winner.params.get(each.name))} for each in _effects(places)]
+        if rows:
+            cost = "energy" if winner.objective == "energy" else "time"
+            note = (
+                f"The parameter that matters most is first. ★ marks the winner's value. Any other has the extra {cost} "
+                f"of the best configuration with that value, among the {len(places)} that passed."
+            )
+            yield {"caption": _caption(winner, wording), "effects": rows, "notes": [note]}
+
+
+def heat_maps(results: Sequence[Result], wording: Wording) -> Iterator[Chart]:
+    """Over pairs of parameters, from those that matter most, or over the only one and the shape."""
+    lone: dict[tuple[str, str, str], list[Sequence[Place]]] = {}
+    standings = list(_standings(results))
+    for places in standings:
+        winner, names = places[0].result, [effect.name for effect in _effects(places)]
+        if len(names) == 1:
+            lone.setdefault((winner.kernel, wording.setting(winner), names[0]), []).append(places)
+            continue
+        # An odd one out goes with the first. With many problems, each gets only its first pair.
+        couples = list(zip(names[::2], [*names[1::2], *names[:1]], strict=False))
+        for across, down in couples if len(standings) <= 2 else couples[:1]:
+            rows: dict[Any, list[Place]] = {}
+            for place in places:
+                rows.setdefault(place.result.params.get(down), []).append(place)
+            ordered = {str(value): rows[value] for value in sorted(rows, key=_in_order)}
+            yield _heat_map(_caption(winner, wording), ordered, across, down, [winner])
+    for (kernel, setting, name), shapes in lone.items():
+        if len(shapes) > 1:
+            by_shape = {shape_label(places[0].result): places for places in shapes}
+            yield _heat_map(f"{kernel} on {setting}", by_shape, name, "", [places[0].result for places in shapes])
+
+
+def _heat_map(
+    caption: str, rows: Mapping[str, Sequence[Place]], across: str, down: str, winners: Sequence[Result]
+) -> Chart:
+    """A cell is the best of its configurations, as a percentage of its problem's winner."""
+    rows = {label: rows[label] for label in list(rows)[:_MOST_CELLS_ACROSS]}
+    values = {place.result.params.get(across) for row in rows.values() for place in row}
+    columns, starred = sorted(values, key=_in_order)[:_MOST_CELLS_ACROSS], set(map(id, winners))
+    has_room = len(columns) <= _MOST_NUMBERS_ACROSS and len(rows) <= 16
+    shares, texts = [], []
+    for row in rows.values():
+        best: dict[Any, Place] = {}
+        for place in sorted(row, key=lambda each: each.behind):
+            best.setdefault(place.result.params.get(across), place)
+        shares.append([100 / (1 + best[value].behind) if value in best else None for value in columns])
+        stars = ["★" if value in best and id(best[value].result) in starred else "" for value in columns]
+        numbers = [str(int(share)) if share and has_room else "" for share in shares[-1]]
+        texts.append([star or number for star, number in zip(stars, numbers, strict=True)])
+    heat: Chart = {"type": "heatmap", "x": [*map(charts.plain, columns)], "y": [*map(charts.plain, rows)], "z": shares}
+    heat |= {"text": texts, "texttemplate": "%{text}", "colorscale": "Viridis", "hoverongaps": False, "zmax": 100}
+    measure = "work per joule" if winners[0].objective == "energy" else "speed"
+    heat["colorbar"] = {"ticksuffix": "%", "thickness": 12}
+    heat["hovertemplate"] = "%{x}, %{y}: %{z:.1f}%<extra></extra>"
+    axes = [axis(name, type="category", showgrid=False) for name in (across, down)]
+    note = f"The best {measure} in each cell, as a percentage of the winner's (★)."
+    return charts.chart(caption, [heat], axes[0], axes[1], [note], showlegend=False)
