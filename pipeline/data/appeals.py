@@ -1,126 +1,162 @@
-"""Second looks at an output that broke its derived bound, or kept it only narrowly.
+"""Second looks at an output that broke its derived bound: could a correct kernel have made these errors?
 
 Each costs further runs of the reference, so it is taken only when a kernel needs it.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from pipeline.data.bounds import Derived, working_type
 from pipeline.data.chunks import rms
 from pipeline.data.reference import Reference
-from pipeline.data.sensitivity import jittered
-from pipeline.schema.dtypes import DType
+from pipeline.data.roundings import misrounded, rounded_to
+from pipeline.data.sensitivity import jittered, pooled
 
-_NEAR_A_STEP = 64  # roundings
-_MOST_AT_STEPS = 0.02  # of the elements; where more sit on steps, the data was made to, and the arithmetic is exact
+_SAMPLES = 8
+_MISROUNDING = 16  # roundings of each operation
+_JITTER = 64  # roundings of each input
+_MOST_AT_STEPS = 0.02  # of the elements
+# Errors, as shares of an element or of the typical one.
+_LEAST_JUMP = 2.0**-13
+_SLIGHT = 2.0**-10
+_GROSS = 2.0**-4
+
+
+@dataclass
+class _Jumps:
+    """The elements that one small change made jump, and their new values."""
+
+    places: np.ndarray
+    values: np.ndarray
+    keeps_total: bool
 
 
 @dataclass
 class Appeal:
-    """Finds out whether a correct kernel could have made these errors."""
-
     name: str
     bound: Derived
     reference: Reference
 
-    def is_rounding_at_steps(self, actual: np.ndarray, wrong: np.ndarray) -> bool:
-        """Whether each wrong element is what the reference gives when its inputs move by a few roundings.
+    def hear(self, actual: np.ndarray, wrong: np.ndarray) -> list[str] | None:
+        """The flags with which the output passes after all, or None if it is wrong."""
+        where = np.flatnonzero(wrong)
+        with np.errstate(all="ignore"):
+            got = actual.reshape(-1)[where].astype(np.float64)
+            errors = got - self.bound.values.reshape(-1)[where]
+            if not np.isfinite(errors).all():
+                return None
+            if self.bound.dtype.is_integer:
+                return [] if self._is_at_steps(where, got, errors) else None
+            return self._hear_reals(where, got, np.abs(errors))
+
+    def _hear_reals(self, where: np.ndarray, got: np.ndarray, errors: np.ndarray) -> list[str] | None:
+        dtype, shares = self.bound.dtype, errors / self._scale[where]
+        if self._are_few(where.size) and self._is_at_steps(where, got, errors):
+            return []
+        if shares.max() > _GROSS:
+            return None
+        weak = f"weakly checked: {self.name} is only as accurate as its formula with each step rounded to"
+        if (errors <= self.bound.allowance(where) + self._misroundings[0][where]).all():
+            is_slight = shares.max() <= _SLIGHT + 8 * dtype.roundoff
+            return [] if is_slight else [f"{weak} {working_type(self.reference, dtype)}"]
+        if 8 <= dtype.precision < 24:
+            largest, total = self._narrow_errors
+            if errors.max() <= 3 * largest and errors.sum() <= 3 * total:
+                return [f"{weak} {dtype}"]
+        return None
+
+    @cached_property
+    def _values(self) -> np.ndarray:
+        return self.bound.values.reshape(-1).astype(np.float64, copy=False)
+
+    @cached_property
+    def _scale(self) -> np.ndarray:
+        return np.maximum(np.abs(self._values), rms(self._values))
+
+    def _are_few(self, count: float) -> bool:
+        return count <= max(2, _MOST_AT_STEPS * self._values.size)
+
+    def _are_counts(self, moves: np.ndarray) -> bool:
+        """Whether these moves of integers are slight, as those of a histogram's counts are and those of indices not."""
+        return bool(moves.max() <= max(1, self._scale.min() / 100))
+
+    def _is_at_steps(self, where: np.ndarray, got: np.ndarray, errors: np.ndarray) -> bool:
+        """Whether each wrong element sits on a step of the reference, and has the value from its other side.
 
         In a quantisation, x / scale and x * (1 / scale) fall on different sides of a half now and then.
         """
-        where = np.flatnonzero(wrong)
-        if where.size > max(2, _MOST_AT_STEPS * wrong.size):
+        is_integer = self.bound.dtype.is_integer
+        are_counts = is_integer and self._are_counts(np.abs(errors))
+        if not (are_counts or self._are_few(where.size)):
             return False
-        got = actual.reshape(-1)[where].astype(np.float64)
-        allowed, explained = self.bound.allowance(where), np.zeros(where.size, bool)
-        for places, others in self._steps:
-            nearest = np.searchsorted(places, where).clip(max=places.size - 1)
-            slack = allowed + 2.0**-14 * np.abs(others[nearest]) * (not self.bound.dtype.is_integer)
-            explained |= (places[nearest] == where) & (np.abs(got - others[nearest]) <= slack)
-        return bool(explained.all())
+        jumps = self._misroundings[1] + self._jumps_of_inputs
+        slack = 0 if is_integer else self.bound.allowance(where) + _LEAST_JUMP / 4 * np.abs(got)
+        matched, farthest = np.zeros(where.size, bool), np.zeros(where.size)
+        for jump in jumps:
+            nearest = np.searchsorted(jump.places, where).clip(max=jump.places.size - 1)
+            others = np.where(jump.places[nearest] == where, jump.values[nearest], self._values[where])
+            matched |= np.abs(got - others) <= slack
+            farthest = np.maximum(farthest, np.abs(others - self._values[where]))
+        if are_counts and jumps and all(jump.keeps_total for jump in jumps):
+            # Any of the values at a bin's edge may cross it, but none may be lost.
+            return bool(errors.sum() == 0 and (np.abs(errors) <= farthest).all())
+        return bool(matched.all())
+
+    def _jumps(self, others: np.ndarray) -> _Jumps:
+        least = 0 if self.bound.dtype.is_integer else _LEAST_JUMP * self._scale
+        places = np.flatnonzero(np.abs(others - self._values) > least)
+        return _Jumps(places, others[places], others[places].sum() == self._values[places].sum())
+
+    def _step(self, roundings: int, sample: int) -> float:
+        """Samples come in pairs that move in opposite directions, so one of each pair crosses a step that is near."""
+        return roundings * working_type(self.reference, self.bound.dtype).roundoff * (-1) ** sample
 
     @cached_property
-    def _steps(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        """For each of eight small moves of the inputs, the elements that jumped and their new values."""
-        reference, dtype = self.reference, self.bound.dtype
-        values = self.bound.values.reshape(-1).astype(np.float64)
-        step = _NEAR_A_STEP * working_type(reference, dtype).roundoff
-        least_jump = 2.0**-10 * np.maximum(np.abs(values), rms(values))
-        found = []
-        for sample in range(8 if reference.reals else 0):
-            varied = reference.vary(jittered(reference, reference.reals, step * (-1) ** sample, sample // 2))
+    def _misroundings(self) -> tuple[np.ndarray, list[_Jumps]]:
+        """How far each element drifts when the reference's own arithmetic is inexact, and which elements jump."""
+        drift, jumps = np.zeros(self._values.size), []
+        for sample in range(_SAMPLES):
+            varied = misrounded(self.reference, self._step(_MISROUNDING, sample), sample // 2)
+            if varied is None:
+                break
+            others = varied[self.name].reshape(-1).astype(np.float64)
+            moves = np.abs(others - self._values)
+            drift += np.where(moves <= _GROSS * self._scale, moves, 0) / _SAMPLES
+            jumps.append(self._jumps(others))
+        shape = self.bound.values.shape
+        drift = pooled(drift.reshape(shape), self._values.reshape(shape))
+        return drift.reshape(-1), [jump for jump in jumps if jump.places.size]
+
+    @cached_property
+    def _jumps_of_inputs(self) -> list[_Jumps]:
+        """The jumps when the inputs move. These show even inside a library's function, whose arithmetic is hidden."""
+        reference, found = self.reference, []
+        for sample in range(_SAMPLES if reference.reals else 0):
+            step = self._step(_JITTER, sample)
+            varied = reference.vary(jittered(reference, reference.reals, step, sample // 2, small_ones_too=True))
             if varied is None:
                 return []
-            others = varied[self.name].reshape(-1).astype(np.float64)
-            with np.errstate(invalid="ignore"):
-                moves = np.abs(others - values)
-            places = np.flatnonzero(moves > (0 if dtype.is_integer else least_jump))
-            # An integer that moves by more than one is an index, and equal keys are a matter for `accept`.
-            if places.size > max(2, _MOST_AT_STEPS * values.size) or (dtype.is_integer and moves.max() > 1):
+            jump = self._jumps(varied[self.name].reshape(-1).astype(np.float64))
+            if not jump.places.size:
+                continue
+            moves = np.abs(jump.values - self._values[jump.places])
+            # Equal keys that trade places are a matter for `accept`. Where many elements sit on steps, the data was
+            # made to, and the arithmetic is exact.
+            if self.bound.dtype.is_integer and not self._are_counts(moves):
                 return []
-            if places.size:
-                found.append((places, others[places]))
+            if not (self._are_few(moves.size) or (jump.keeps_total and moves.sum() < self._values.sum() / 1000)):
+                return []
+            found.append(jump)
         return found
 
-    def is_like_the_reference(self, actual: np.ndarray, wrong: np.ndarray) -> bool:
-        """Whether the reference's own formula errs as much when each of its operations rounds to the output's type."""
-        if self.bound.dtype.is_integer or self.bound.dtype.precision < 8:
-            return False
-        with np.errstate(all="ignore"):
-            errors = np.abs(actual[wrong].astype(np.float64) - self.bound.values[wrong])
-        if not np.isfinite(errors).all():
-            return False
-        largest, total = self._own_errors
-        return bool(errors.max() <= 3 * largest and errors.sum() <= 3 * total)
-
     @cached_property
-    def _own_errors(self) -> tuple[float, float]:
-        """The largest and the sum of those errors of the rounded formula that come near to breaking the bound."""
-        kind = _rounding_array(self.bound.dtype)
-        varied = self.reference.vary({name: self.reference.widened(name).view(kind) for name in self.reference.reals})
+    def _narrow_errors(self) -> tuple[float, float]:
+        """The largest and the sum of the formula's errors in the output's type, of those that near the bound."""
+        varied = rounded_to(self.reference, self.bound.dtype)
         if varied is None:
             return 0, 0
-        with np.errstate(all="ignore"):
-            errors = np.abs(varied[self.name] - self.bound.values).reshape(-1)
-            errors = errors[np.isfinite(errors) & (errors > self.bound.allowance(slice(None)) / 2)]
+        errors = np.abs(varied[self.name].reshape(-1) - self._values)
+        errors = errors[np.isfinite(errors) & (errors > self.bound.allowance(slice(None)) / 2)]
         return errors.max(initial=0), errors.sum()
-
-
-def _rounding_array(dtype: DType) -> type[np.ndarray]:
-    """An fp64 array type that rounds the result of every ufunc to `dtype`. NumPy's own narrow types get promoted."""
-
-    def plain(value: Any) -> Any:
-        return np.asarray(value) if isinstance(value, Rounding) else value
-
-    class Rounding(np.ndarray):
-        def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
-            if "out" in options:
-                options["out"] = tuple(map(plain, options["out"]))
-            result = getattr(ufunc, method)(*map(plain, operands), **options)
-            if getattr(result, "dtype", None) != np.float64:
-                return result
-            result = np.asarray(result)
-            result[...] = dtype.cast(result)
-            return result.view(Rounding)
-
-    return Rounding
-
-
-def whole_numbers(reference: Reference) -> Reference | None:
-    """The same problem on small whole numbers, if its answers are then whole too.
-
-    Such sums are exact in any order, so they tell a long chain of roundings from a missing term.
-    """
-    rng, inputs = np.random.default_rng(reference.problem.seed), dict(reference.inputs)
-    for name in reference.reals:
-        draws = rng.integers(-8, 8, inputs[name].shape, np.int8)
-        inputs[name] = np.where(draws < 0, draws - 7, draws + 8).astype(inputs[name].dtype)  # 8 to 15, of either sign
-    answers = reference.vary({name: inputs[name].astype(np.float64) for name in reference.reals})
-    if answers is None:
-        return None
-    is_exact = all(((values == np.rint(values)) & (np.abs(values) < 2**22)).all() for values in answers.values())
-    return Reference(reference.problem, inputs) if is_exact else None

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from pipeline.data.bounds import MISSING_TERMS, Derived
 from pipeline.data.chunks import map_chunks, rms
 from pipeline.data.expected import Expected
 from pipeline.data.reference import Arrays, Reference
@@ -25,8 +24,6 @@ def blind_spots(name: str, expected: Expected, inputs: Arrays, reference: Refere
             found.append(f"a copy of {source}")
     if not (expected.is_exact or expected.dtype.is_integer) and _accepts_a_corruption(expected):
         found.append("one corrupted element")
-    if isinstance(expected, Derived) and expected.hides_missing_terms:
-        found.append(f"a sum that lacks {MISSING_TERMS} terms")
     return found
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from pipeline.data.chunks import map_chunks, rms
 from pipeline.data.expected import Expected
 from pipeline.data.reference import Reference
-from pipeline.data.sensitivity import Sensitivity, neighbourhood, selections, uncancelled
+from pipeline.data.sensitivity import Sensitivity, neighbourhood, scalar_slopes, selections, uncancelled
 from pipeline.schema.dtypes import DTYPES, DType
 
 _FORMULA = 16  # roundings in a formula, with room for fast intrinsics
@@ -19,15 +19,38 @@ MISSING_TERMS = 64
 
 
 @dataclass
+class LongSum:
+    """A sum so long that the worst order of adding errs by more than a missing term does."""
+
+    inputs: list[str]
+    in_a_tree: Expected  # the bound for a good order
+    hides_missing_terms: bool  # even in that order
+
+
+@dataclass
 class Derived(Expected):
     """A bound that was estimated, so that an output which breaks it or barely keeps it gets a second look."""
 
-    strict: Expected | None = None  # for a sum so long that the worst order of adding errs by more than one term
-    hides_missing_terms: bool = False
+    rounded_once: Expected | None = None  # for a 16-bit output: the bound if no intermediate value is rounded to it
+    long_sum: LongSum | None = None
+
+    def early_rounding(self, name: str, actual: np.ndarray) -> list[str]:
+        """A flag if an output that passed is less accurate than one rounding to its type makes it."""
+        if self.rounded_once is None or self.rounded_once.passes(actual):
+            return []
+        with np.errstate(invalid="ignore"):
+            errors = actual.astype(np.float64) - self.values
+        if self.masked is not None:
+            errors[self.masked] = 0
+        # One rounding leaves a typical error of about 0.4 units, so this takes more than five in a row.
+        if rms(errors) > self.dtype.roundoff * rms(self.values):
+            return [f"weakly checked: {name} errs as many roundings to {self.dtype} do, or a fault that small"]
+        return [f"rounds early: {name} errs as if intermediate values were {self.dtype}, or by a fault that small"]
 
     @property
     def nbytes(self) -> int:
-        return super().nbytes + (np.asarray(self.strict.absolute).nbytes if self.strict else 0)
+        tighter = self.rounded_once, self.long_sum and self.long_sum.in_a_tree
+        return super().nbytes + sum(np.asarray(bound.absolute).nbytes for bound in tighter if bound)
 
 
 def working_type(reference: Reference, output: DType) -> DType:
@@ -85,18 +108,10 @@ def _drift(reference: Reference, name: str, found: Sensitivity) -> float:
 
 
 def _bound(reference: Reference, name: str, found: Sensitivity, uncancelled: np.ndarray | None) -> Derived:
-    values, dtype = reference.values[name], reference.problem.outputs[name].dtype
+    values, dtype, mask = reference.values[name], reference.problem.outputs[name].dtype, reference.masks[name]
     unit, rounding = working_type(reference, dtype).roundoff, 2 * dtype.roundoff
     spread, length = found.spreads[name], found.lengths[name]
     size = np.nan_to_num(np.abs(values), copy=False, posinf=0)
-
-    largest_input = max([1.0, *(rms(reference.inputs[source]) for source in found.continuous)])
-    fixed: np.ndarray | float = _FLOOR * unit * min(found.typical[name], largest_input)
-    if 8 <= dtype.precision < 24:
-        # A kernel may round intermediate values to a 16-bit output's type, unless that costs more than a few of the
-        # neighbouring outputs' own roundings.
-        exposed = spread if values.size < 32 else np.minimum(spread, 4 * neighbourhood(size))
-        fixed = fixed + 3 * dtype.roundoff * exposed
 
     scale = size + spread
     roundings = _FORMULA + 3 * math.sqrt(length) + _drift(reference, name, found)
@@ -109,17 +124,51 @@ def _bound(reference: Reference, name: str, found: Sensitivity, uncancelled: np.
             most = math.sqrt(max(array.size for array in reference.inputs.values()))
             with np.errstate(all="ignore"):
                 growth = np.maximum(roundings, 3 * np.minimum(np.nan_to_num(uncancelled / spread), most))
-    absolute = fixed + unit * growth * scale
-    bound = Derived(values, dtype, rounding + roundings * unit, rounding, absolute, reference.masks[name])
+    summing = unit * growth * scale
+    largest_input = max([1.0, *(rms(reference.inputs[source]) for source in found.continuous)])
+    fixed = unit * (_FLOOR * min(found.typical[name], largest_input) + 2 * scalar_slopes(reference, name))
+
+    tolerance, rounded_once = rounding + roundings * unit, None
+    if 8 <= dtype.precision < 24:
+        # A kernel may round intermediate values to a 16-bit output's type, unless that costs more than a few of the
+        # neighbouring outputs' own roundings.
+        exposed = spread if values.size < 32 else np.minimum(spread, 4 * neighbourhood(size))
+        rounded_once = Expected(
+            values, dtype, tolerance, rounding, fixed + summing + dtype.roundoff / 4 * exposed, mask
+        )
+        fixed = fixed + 3 * dtype.roundoff * exposed
+    bound = Derived(values, dtype, tolerance, rounding, fixed + summing, mask, rounded_once)
     if length < 1024:
         return bound
 
     term = spread / math.sqrt(length)
-    if (unit * growth * scale > fixed + rounding * size + term / 2).any():
-        in_a_tree = fixed + unit * (_FORMULA + 3 * math.sqrt(_TREE)) * scale
-        absolute = np.minimum(absolute, np.maximum(in_a_tree, term / 2))
-        bound.strict = Expected(values, dtype, bound.tolerance, rounding, absolute, bound.masked)
-    # Signed terms mostly cancel, and those of one sign add up.
-    lost = term * np.clip(MISSING_TERMS * size / np.maximum(length * term, 1e-300), MISSING_TERMS**0.5, MISSING_TERMS)
-    bound.hides_missing_terms = bool(lost.any() and (lost <= absolute + rounding * size).all())
+    if (summing > fixed + rounding * size + term / 2).any():
+        in_a_tree = np.maximum(fixed + unit * (_FORMULA + 3 * math.sqrt(_TREE)) * scale, term / 8)
+        in_a_tree = np.minimum(bound.absolute, in_a_tree)
+        # Signed terms mostly cancel, and those of one sign add up.
+        lost = np.clip(MISSING_TERMS * size / length, MISSING_TERMS**0.5 * term, MISSING_TERMS * term)
+        hides = bool(lost.any() and (lost <= in_a_tree + rounding * size).all())
+        bound.long_sum = LongSum(found.continuous, Expected(values, dtype, tolerance, rounding, in_a_tree, mask), hides)
     return bound
+
+
+def on_whole_numbers(reference: Reference, sums: dict[str, LongSum]) -> tuple[Reference, dict[str, Expected]] | None:
+    """The same problem on small whole numbers, if these outputs are then whole too.
+
+    Such sums are exact in any order, so they tell a long chain of roundings from a missing term.
+    """
+    rng, inputs = np.random.default_rng(reference.problem.seed), dict(reference.inputs)
+    for name in next(iter(sums.values())).inputs:
+        draws = rng.integers(-8, 8, inputs[name].shape, np.int8)
+        inputs[name] = np.where(draws < 0, draws - 7, draws + 8).astype(inputs[name].dtype)  # 8 to 15, of either sign
+    try:
+        whole = Reference(reference.problem, inputs)
+    except (ArithmeticError, AssertionError, LookupError, ValueError):  # the reference refuses such inputs
+        return None
+    expected = {}
+    for name in sums:
+        values, dtype = whole.values[name], reference.problem.outputs[name].dtype
+        if not ((values == np.rint(values)) & (np.abs(values) < 2**22)).all():
+            return None
+        expected[name] = Expected(values, dtype, 2 * dtype.roundoff, 2 * dtype.roundoff, 0.5, whole.masks[name])
+    return whole, expected

@@ -11,9 +11,9 @@ import psutil
 
 from pipeline.code.files import Function
 from pipeline.code.functions import call_by_name, load, parameters
-from pipeline.data.appeals import Appeal, whole_numbers
+from pipeline.data.appeals import Appeal
 from pipeline.data.blind_spots import blind_spots
-from pipeline.data.bounds import Derived, derive
+from pipeline.data.bounds import Derived, LongSum, derive, on_whole_numbers
 from pipeline.data.expected import Expected
 from pipeline.data.generators import generate, is_random, is_signed_random
 from pipeline.data.reference import Reference
@@ -41,15 +41,15 @@ class Case:
         derived = {name: each for name, each in self.expected.items() if isinstance(each, Derived)}
         return {name: Appeal(name, bound, self.reference) for name, bound in derived.items() if self.reference}
 
+    @property
+    def long_sums(self) -> dict[str, LongSum]:
+        return {name: appeal.bound.long_sum for name, appeal in self.appeals.items() if appeal.bound.long_sum}
+
     @cached_property
     def on_whole_numbers(self) -> "Case | None":
-        """A case that no order of adding makes inexact, if the operation has one."""
-        reference = self.reference and whole_numbers(self.reference)
-        if reference is None:
-            return None
-        bounds = derive(reference, list(self.appeals), independent=True)
-        strict = {name: getattr(bound, "strict", None) or bound for name, bound in bounds.items()}
-        return Case(dict(reference.inputs), strict)
+        """A case in which no order of adding makes the long sums inexact, if the operation has one."""
+        found = on_whole_numbers(self.reference, self.long_sums) if self.reference and self.long_sums else None
+        return found and Case(dict(found[0].inputs), found[1])
 
     @property
     def nbytes(self) -> int:

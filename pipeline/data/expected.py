@@ -91,6 +91,9 @@ class Expected:
             self._accepted = actual.copy(), error
         return error, wrong.reshape(actual.shape) if usage > 1 else None
 
+    def passes(self, actual: np.ndarray) -> bool:
+        return self.compare(actual)[1] is None
+
     def accepts(self, answer: Callable[[slice], np.ndarray]) -> bool:
         """Whether an answer, made piece by piece, would pass. Most false ones fail in their first piece."""
         with np.errstate(all="ignore"):

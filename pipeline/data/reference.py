@@ -60,8 +60,8 @@ class Reference:
         """A copy of an input in fp64 or int64, which the reference may change."""
         return self.inputs[name].astype(np.float64 if name in self.reals else np.int64)
 
-    def vary(self, changed: Arrays) -> dict[str, np.ndarray] | None:
-        """The outputs with some inputs replaced, which are used up. None if the reference refuses such inputs."""
+    def vary(self, changed: Mapping[str, Any]) -> dict[str, np.ndarray] | None:
+        """The outputs with some inputs or scalars replaced, which are used up. None if the reference refuses them."""
         try:
             return {name: values for name, (values, _) in self._evaluate(changed).items()}
         except MemoryError:
@@ -69,12 +69,12 @@ class Reference:
         except Exception:  # an index that is no longer whole, or an assertion about the inputs
             return None
 
-    def _evaluate(self, changed: Arrays) -> dict[str, tuple[np.ndarray, np.ndarray | None]]:
+    def _evaluate(self, changed: Mapping[str, Any]) -> dict[str, tuple[np.ndarray, np.ndarray | None]]:
         problem = self.problem
-        inputs = {name: changed[name] if name in changed else self.widened(name) for name in self.inputs}
+        offered = problem.arguments | {name: self.widened(name) for name in self.inputs if name not in changed}
         answers = {}
         with np.errstate(all="ignore"):
-            for name, answer in by_output(problem, call_by_name(problem.reference, problem.arguments | inputs)).items():
+            for name, answer in by_output(problem, call_by_name(problem.reference, {**offered, **changed})).items():
                 output = problem.outputs[name]
                 values, mask = fitted(problem, output, answer)
                 kind = output.dtype.numpy if output.dtype.is_integer else np.float64

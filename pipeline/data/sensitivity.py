@@ -19,11 +19,17 @@ _NEIGHBOURS = 32
 _LOW_BITS = 20
 
 
-def jittered(reference: Reference, names: Iterable[str], step: float, seed: int | None) -> dict[str, np.ndarray]:
-    """These inputs in fp64, each element scaled by a random 1 ± `step` on average; with no seed, all by 1 + `step`."""
+def jittered(
+    reference: Reference, names: Iterable[str], step: float, seed: int | None, small_ones_too: bool = False
+) -> dict[str, np.ndarray]:
+    """These inputs in fp64, each element scaled by a random 1 ± `step` on average; with no seed, all by 1 + `step`.
+
+    With `small_ones_too`, every element but a zero moves at least as far as a typical one.
+    """
 
     def jitter(name: str) -> np.ndarray:
         source, target = reference.inputs[name].reshape(-1), np.empty(reference.inputs[name].size)
+        least = rms(source) if small_ones_too else 0
 
         def fill(piece: slice) -> None:
             values = source[piece].astype(np.float64)
@@ -32,6 +38,8 @@ def jittered(reference: Reference, names: Iterable[str], step: float, seed: int 
                 rng = np.random.default_rng([seed, zlib.crc32(name.encode()), piece.start])
                 factors = (rng.random(values.size, np.float32).astype(np.float64) - 0.5) * (4 * step)
             np.multiply(values, 1 + factors, out=target[piece])
+            if least:
+                target[piece] += np.sign(values) * least * factors
 
         map_chunks(fill, source.size)
         return target.reshape(reference.inputs[name].shape)
@@ -124,9 +132,9 @@ class Sensitivity:
         if (np.isfinite(start) & (start != np.rint(start))).any():
             return True
         moves = self._moves([name], _FINE_STEP, seed=0)
-        scale: float = 1 + rms(self._reference.inputs[name])
+        scale = 1 + rms(self._reference.inputs[name])
         return moves is not None and all(
-            moves[output].max() <= 2**24 * max(self.typical[output], scale) for output in self._values
+            float(moves[output].max()) <= 2**24 * max(self.typical[output], scale) for output in self._values
         )
 
     def _count_terms(self, name: str) -> dict[str, int]:
@@ -194,12 +202,13 @@ class Sensitivity:
         for seed in range(1, count):
             for name, slope in self._slopes(self.continuous, seed).items():
                 totals[name] += slope
-        return {name: _pooled(total / count, self._values[name]) for name, total in totals.items()}
+        return {name: pooled(total / count, self._values[name]) for name, total in totals.items()}
 
 
-def _pooled(own: np.ndarray, values: np.ndarray) -> np.ndarray:
-    pooled = neighbourhood(own)
-    flat, flat_own, flat_values = pooled.reshape(-1), own.reshape(-1), values.reshape(-1)
+def pooled(own: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Raises each element's sampled move to the mean of its neighbours'."""
+    raised = neighbourhood(own)
+    flat, flat_own, flat_values = raised.reshape(-1), own.reshape(-1), values.reshape(-1)
 
     def limit(piece: slice) -> None:
         # An element that is small and steady keeps its own scale. One that was clamped to zero shows none of its own.
@@ -208,7 +217,19 @@ def _pooled(own: np.ndarray, values: np.ndarray) -> np.ndarray:
         np.fmin(flat[piece], most, out=flat[piece])
 
     map_chunks(limit, flat.size)
-    return pooled
+    return raised
+
+
+def scalar_slopes(reference: Reference, name: str) -> np.ndarray | float:
+    """How far each element moves with the scalars that fp32 cannot hold, such as the 0.999 in 1 - beta."""
+    slopes: np.ndarray | float = 0
+    for scalar, value in reference.problem.options.items():
+        if isinstance(value, float) and abs(value) < 1e38 and float(np.float32(value)) != value:
+            varied = reference.vary({scalar: value * (1 + _FINE_STEP)}) or reference.values
+            with np.errstate(invalid="ignore"):
+                slope = np.abs(varied[name] - reference.values[name]) / _FINE_STEP
+            slopes = slopes + np.where(slope < 2**20 * rms(reference.values[name]), slope, 0)  # more is a jump
+    return slopes
 
 
 def uncancelled(reference: Reference, names: Iterable[str]) -> Arrays:

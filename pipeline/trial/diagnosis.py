@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.data.chunks import map_chunks
+from pipeline.data.chunks import map_chunks, rms
 from pipeline.data.expected import Expected
 from pipeline.system.storage import replacing
 from pipeline.trial.bench import is_poison
 
 _PICTURE_CELLS = 256
+_SLIGHT = 2.0**-9  # of an element, or of the typical one
 
 
 def _as_matrix(mask: np.ndarray) -> np.ndarray:
@@ -51,6 +52,19 @@ def is_reordering(wrong: np.ndarray, actual: np.ndarray, expected: Expected) -> 
     """Whether the wrong elements hold the right values in another order, as after a sort that breaks ties otherwise."""
     wanted = expected.values[wrong].astype(actual.dtype)
     return expected.is_exact and np.array_equal(np.sort(actual[wrong]), np.sort(wanted))
+
+
+def slight_errors(wrong: np.ndarray, actual: np.ndarray, expected: Expected) -> str:
+    """The keys of a tolerance that would admit these errors, if they are small enough to come from an approximation."""
+    if expected.dtype.is_integer or expected.is_exact:
+        return ""
+    wanted, typical = expected.values[wrong], rms(expected.values)
+    with np.errstate(all="ignore"):
+        share = np.max(np.abs(actual[wrong].astype(np.float64) - wanted) / (np.abs(wanted) + typical))
+    if not share <= max(_SLIGHT, 8 * expected.dtype.roundoff):
+        return ""
+    rtol = 3 * max(share, expected.tolerance)  # with room for the other checks' values
+    return f"tolerance.rtol={rtol:.1e} tolerance.atol={rtol * typical:.1e}"
 
 
 def save(folder: Path, arrays: Mapping[str, np.ndarray], suffix: str = "") -> None:

@@ -1,14 +1,15 @@
 """Runs a kernel on a case, and rejects it unless everything is as it should be."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from pipeline.data.bounds import MISSING_TERMS
 from pipeline.data.cases import Case
 from pipeline.data.chunks import map_chunks
-from pipeline.data.expected import Expected
 from pipeline.errors import Wrong
+from pipeline.schema.dtypes import Array
 from pipeline.trial import diagnosis
 from pipeline.trial.bench import Bench, is_poison
 
@@ -35,7 +36,7 @@ class Validator:
         for name, impostors in case.blind_spots.items():
             if impostors:
                 self._flag(f"weakly checked: {' or '.join(impostors)} would pass as {name}")
-        self._check_long_sums(case, outputs)
+        self._check_precision(case, outputs)
         return outputs
 
     def check(self, case: Case, occasion: str = "", poison: bool = True) -> Outputs:
@@ -72,10 +73,13 @@ class Validator:
     def _compare(self, case: Case, name: str, actual: np.ndarray, is_first: bool) -> None:
         expected = case.expected[name]
         error, wrong = expected.compare(actual)
-        if wrong is not None and self._wins_appeal(case, name, actual, wrong):
-            error, wrong = expected.tolerance, None
+        if wrong is not None and name in case.appeals:
+            flags = case.appeals[name].hear(actual, wrong)
+            if flags is not None:
+                error, wrong = expected.tolerance, None
+                self._flag(*flags)
         if wrong is None and expected.has_nan:
-            wrong = _poisoned(actual, expected)  # the poison is a NaN too, but not one that the kernel gave
+            wrong = self._unwritten_nans(case, name, actual)
         # The figures are those of the user's own data, unless a later check fails.
         if wrong is not None or (is_first and error >= self.metrics.get("error", 0)):
             self.metrics = {"error": error, "tolerance": expected.tolerance}
@@ -83,28 +87,31 @@ class Validator:
             diagnosis.draw(self._folder / "errors.png", name, wrong)
             raise Wrong(self._explain(case, name, actual, wrong, is_first))
 
-    def _wins_appeal(self, case: Case, name: str, actual: np.ndarray, wrong: np.ndarray) -> bool:
-        if name not in case.appeals:
-            return False
-        if case.appeals[name].is_rounding_at_steps(actual, wrong):
-            return True
-        if case.appeals[name].is_like_the_reference(actual, wrong):
-            dtype = case.expected[name].dtype
-            self._flag(f"weakly checked: {name} is only as accurate as its formula with each step rounded to {dtype}")
-            return True
-        return False
-
-    def _check_long_sums(self, case: Case, outputs: Outputs) -> None:
-        """Adding in one long chain and dropping a few terms give errors of one size. Whole numbers tell them apart."""
-        bounds = {name: appeal.bound.strict for name, appeal in case.appeals.items()}
-        doubtful = [name for name, strict in bounds.items() if strict and strict.compare(outputs[name])[1] is not None]
-        if not doubtful:
+    def _check_precision(self, case: Case, outputs: Outputs) -> None:
+        """Looks closer where a derived bound has to allow for a careless order of adding, or for early rounding."""
+        for name, appeal in case.appeals.items():
+            self._flag(*appeal.bound.early_rounding(name, outputs[name]))
+        if not case.long_sums:
             return
         self._announce("set-up")
         if case.on_whole_numbers:
             self.check(case.on_whole_numbers, "on whole numbers, whose sums are exact in any order")
-        else:
-            self._flag(f"weakly checked: {', '.join(doubtful)} errs as a long chain of additions or missing terms do")
+            return
+        for name, long_sum in case.long_sums.items():
+            if not long_sum.in_a_tree.passes(outputs[name]):
+                self._flag(f"weakly checked: {name} errs as a long chain of additions does, or a few missing terms")
+            elif long_sum.hides_missing_terms:
+                self._flag(f"weakly checked: a sum that lacks {MISSING_TERMS} terms would pass as {name}")
+
+    def _unwritten_nans(self, case: Case, name: str, actual: np.ndarray) -> np.ndarray | None:
+        """The poison is a NaN too, but not one that the kernel gave, unless it gives the same again over zeros."""
+        expected, flat = case.expected[name], actual.reshape(-1)
+        if not any(map_chunks(lambda piece: is_poison(flat[piece]).any(), flat.size)):
+            return None
+        unwritten = is_poison(actual) if expected.masked is None else is_poison(actual) & ~expected.masked
+        if unwritten.any():
+            unwritten &= ~np.isnan(self._run_over_zeros(case, name, self._poisoned_outputs(case)))
+        return unwritten if unwritten.any() else None
 
     def _explain(self, case: Case, name: str, actual: np.ndarray, wrong: np.ndarray, is_first: bool) -> str:
         expected = case.expected[name]
@@ -112,30 +119,39 @@ class Validator:
             found = diagnosis.describe(name, wrong, actual, expected, count_poison=False)
             return f"{found}. It may have read {unset} before writing it: clear it in a step, or set `initial`"
         found = diagnosis.describe(name, wrong, actual, expected)
-        if name in case.appeals and diagnosis.is_reordering(wrong, actual, expected):
+        if case.reference is None:
+            return found
+        if diagnosis.is_reordering(wrong, actual, expected):
             return f"{found}. They are the right values in another order; if several orders are right, set `accept`"
+        if name in case.appeals and (keys := diagnosis.slight_errors(wrong, actual, expected)):
+            return f"{found}. If the kernel approximates on purpose, state its accuracy: {keys}"
         return found
 
+    def _poisoned_outputs(self, case: Case) -> list[Array]:
+        plan = self._bench.plan
+        return [array for array in plan.problem.outputs.values() if array.name not in case.inputs]
+
+    def _run_over_zeros(self, case: Case, name: str, arrays: Sequence[Array]) -> np.ndarray:
+        """The output `name`, when these arrays hold zeros in place of the poison."""
+        self.load(case)
+        self._bench.write(case.inputs | {array.name: np.zeros(array.shape, array.dtype.numpy) for array in arrays})
+        self._run()
+        return self._bench.read(name)
+
     def _read_before_written(self, case: Case, name: str, actual: np.ndarray, wrong: np.ndarray) -> str:
-        """Runs again with zeros in place of the poison. Names the arrays that this made a difference for."""
-        plan, expected = self._bench.plan, case.expected[name]
-        outputs = [array for array in plan.problem.outputs.values() if array.name not in case.inputs]
-        for arrays in filter(
-            None, (outputs, plan.workspace, outputs and plan.workspace and [*outputs, *plan.workspace])
-        ):
-            self.load(case)
-            self._bench.write(case.inputs | {array.name: np.zeros(array.shape, array.dtype.numpy) for array in arrays})
-            self._run()
-            again = self._bench.read(name)
+        """Names the arrays whose poison spoiled the output, if there are any."""
+        outputs, workspace = self._poisoned_outputs(case), list(self._bench.plan.workspace)
+        suspects = [outputs, workspace, outputs + workspace] if outputs and workspace else [outputs + workspace]
+        for arrays in filter(None, suspects):
+            again = self._run_over_zeros(case, name, arrays)
             before, after = actual[wrong], again[wrong]
             lost_its_nans = np.isnan(before).all() and not np.isnan(after).any()
-            if after.any() and (lost_its_nans or expected.compare(again)[1] is None):
+            if after.any() and (lost_its_nans or case.expected[name].passes(again)):
                 return " or ".join(array.name for array in arrays)
         return ""
 
-    def _flag(self, flag: str) -> None:
-        if flag not in self.flags:
-            self.flags.append(flag)
+    def _flag(self, *flags: str) -> None:
+        self.flags += [flag for flag in flags if flag not in self.flags]
 
     def _save(self, case: Case, outputs: Outputs, with_inputs: bool = False) -> None:
         if self._saves:
@@ -143,11 +159,3 @@ class Validator:
             diagnosis.save(self._folder, {name: each.values for name, each in case.expected.items()}, ".expected")
             if with_inputs:  # the check that failed may not have been on the trial's own
                 diagnosis.save(self._folder, case.inputs, ".input")
-
-
-def _poisoned(values: np.ndarray, expected: Expected) -> np.ndarray | None:
-    flat = values.reshape(-1)
-    if not any(map_chunks(lambda piece: is_poison(flat[piece]).any(), flat.size)):
-        return None
-    unwritten = is_poison(values) if expected.masked is None else is_poison(values) & ~expected.masked
-    return unwritten if unwritten.any() else None
