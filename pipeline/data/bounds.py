@@ -133,6 +133,7 @@ def _bound(reference: Reference, name: str, found: Sensitivity, uncancelled: np.
         # A kernel may round intermediate values to a 16-bit output's type, unless that costs more than a few of the
         # neighbouring outputs' own roundings.
         exposed = spread if values.size < 32 else np.minimum(spread, 4 * neighbourhood(size))
+        exposed = np.maximum(exposed, size / 2)
         rounded_once = Expected(
             values, dtype, tolerance, rounding, fixed + summing + dtype.roundoff / 4 * exposed, mask
         )

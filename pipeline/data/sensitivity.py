@@ -134,7 +134,7 @@ class Sensitivity:
         moves = self._moves([name], _FINE_STEP, seed=0)
         scale = 1 + rms(self._reference.inputs[name])
         return moves is not None and all(
-            float(moves[output].max()) <= 2**24 * max(self.typical[output], scale) for output in self._values
+            moves[output].max() <= 2**24 * max(self.typical[output], scale) for output in self._values
         )
 
     def _count_terms(self, name: str) -> dict[str, int]:
@@ -144,7 +144,7 @@ class Sensitivity:
         size, varied = changed.size, self._reference.vary({name: changed}) or self._values
         counts = {}
         for output, before in self._values.items():
-            reach = np.count_nonzero((varied[output] != before) & ~np.isnan(before))
+            reach = int(np.count_nonzero((varied[output] != before) & ~np.isnan(before)))
             counts[output] = math.ceil(max(reach, 1) * size / before.size)
         return counts
 
