@@ -7,7 +7,7 @@ from pipeline.cli.confirm import confirm
 from pipeline.cli.terminal import print_table, say
 from pipeline.errors import UsageError
 from pipeline.report.cells import digits
-from pipeline.results.comparison import REGRESSIONS, VERDICTS, Change, compare
+from pipeline.results.comparison import REGRESSIONS, VERDICTS, Change, compare_sweeps
 from pipeline.results.folder import Sweep
 
 _MOST_UNCHANGED = 100
@@ -24,7 +24,7 @@ def parse_threshold(text: str) -> float:
 
 
 def _row(change: Change) -> dict[str, str]:
-    row = {"verdict": change.verdict, "trial": change.label, "note": change.note[:200]}
+    row = {"verdict": change.verdict, "trial": change.label, "note": change.remarks[:300]}
     for header, result in (("base ms", change.base), ("new ms", change.new)):
         row[header] = digits(result.metrics["time_ms"]) if result and result.status == "ok" else ""
     if change.ratio:
@@ -33,17 +33,27 @@ def _row(change: Change) -> dict[str, str]:
     return row
 
 
+def _named(sweep: Sweep) -> str:
+    if not sweep.not_run:
+        return str(sweep.folder.path)
+    return f"{sweep.folder.path} (incomplete: it lacks {len(sweep.not_run)} of {len(sweep.manifest.trials)} trials)"
+
+
 def run_compare(base: Sweep, new: Sweep, threshold: float, force: bool, keys: Sequence[str] | None) -> int:
     """`keys` are for the confirming sweep, if there is to be one."""
     if not any(result.status == "ok" for result in base.results):
-        raise UsageError(f"no trial passed in {base.folder.path}, so it shows no regression. Choose another base.")
-    changes = compare(base.results, new.results, threshold, force)
+        raise UsageError(f"no trial passed in {_named(base)}, so it shows no regression. Choose another base.")
+    changes = compare_sweeps(base, new, threshold, force)
     if keys is not None:
         changes = confirm(base, new, changes, threshold, keys)
     counts = Counter(change.verdict for change in changes)
-    shown = [change for change in changes if change.verdict != "same" or counts["same"] <= _MOST_UNCHANGED]
+    shown = [
+        change
+        for change in changes
+        if change.verdict != "same" or change.differences or counts["same"] <= _MOST_UNCHANGED
+    ]
     shown.sort(key=lambda change: VERDICTS.index(change.verdict))
-    say(f"\nBase: {base.folder.path}\nNew:  {new.folder.path}\n")
+    say(f"\nBase: {_named(base)}\nNew:  {_named(new)}\n")
     headers = ("verdict", "trial", "base ms", "new ms", "time", "interval", "note")
     print_table(headers, ("verdict", "trial", "note"), list(map(_row, shown)), "verdict")
     tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICTS if counts[verdict])

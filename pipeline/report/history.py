@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from pipeline.errors import UsageError
 from pipeline.report.cells import digits
 from pipeline.report.charts import MOST_SERIES, Chart, axis, chart, grouped, plain, series
-from pipeline.results.comparison import REGRESSIONS, VERDICTS, Change, compare, trial_key
+from pipeline.results.comparison import REGRESSIONS, VERDICTS, Change, compare_sweeps
 from pipeline.results.folder import Sweep, sweeps_in
+from pipeline.results.matching import trial_key
 from pipeline.results.ranking import can_win, sweep_name
 from pipeline.results.record import Result
 
@@ -83,7 +84,7 @@ def verdict(sweeps: Sequence[Sweep], given: Sequence[Sweep]) -> Verdict | None:
         if any(can_win(result) and _key(result) in keys for result in base.results):
             with suppress(UsageError):  # compare refuses the pair
                 whole = base if any(base is sweep for sweep in given) else base.folder.load()
-                return Verdict(base, new, compare(whole.results, new.results, _THRESHOLD))
+                return Verdict(base, new, compare_sweeps(whole, new, _THRESHOLD))
     return None
 
 

@@ -1,23 +1,26 @@
 """Matches the trials of two sweeps, and judges each change in time. docs/review.md explains the intervals."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 from pipeline.errors import UsageError
+from pipeline.results.folder import Sweep
+from pipeline.results.matching import Side, match, what_changed
+from pipeline.results.ranking import can_win, doubt, shown_status
 from pipeline.results.record import Result, pairs
 
 VERDICTS = ("slower", "broken", "missing", "undecided", "faster", "same", "mended", "new")
 REGRESSIONS = VERDICTS[:3]
-Pair = tuple[Result | None, Result | None]
 
 # One standard deviation of what a trial's own samples cannot show, as a share of its time.
 _BETWEEN_PROCESSES = 0.003
 _BETWEEN_PROCESSES_MS = 5e-5
 _BETWEEN_CARDS = 0.005
 _ON_A_CPU = 0.08
+# A time is the difference of two medians, and each is off by up to half a tick of the device's clock.
+_TICKS = 1 / math.sqrt(6)
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Change:
     verdict: str
     ratio: tuple[float, float, float] | None = None  # of the new time to the old, with its interval
     note: str = ""
+    differences: tuple[str, ...] = ()  # in parameters, options and inputs
 
     @property
     def label(self) -> str:
@@ -35,46 +39,29 @@ class Change:
         return result.label
 
     @property
+    def remarks(self) -> str:
+        return "; ".join(filter(None, (*self.differences, self.note)))
+
+    @property
     def is_suspect(self) -> bool:
         return self.verdict in ("slower", "undecided") and self.ratio is not None and self.ratio[0] > 1
 
 
-def trial_key(result: Result) -> tuple[str, ...]:
-    """The problem and the parameters, which outlast a change to the source."""
-    choices = (pairs(dict(sorted(values.items()))) for values in (result.options, result.params))
-    return result.kernel, result.op, result.dtype, result.size, *choices, result.inputs, result.stage
-
-
-def _match(base: Sequence[Result], new: Sequence[Result]) -> list[Pair]:
-    """Where a sweep has a trial under several conditions, those with the most in common pair first."""
-    levels: list[Callable[[Result], object]] = [
-        lambda result: (result.cache, result.timing, result.protocol, result.baseline, result.seed),
-        lambda result: (result.cache, result.timing, result.protocol),
-        lambda result: (result.cache, result.timing),
-    ]
-    if not {(result.cache, result.timing) for result in base} & {(result.cache, result.timing) for result in new}:
-        levels.append(lambda result: None)
-    left, partners = dict(enumerate(base)), dict[int, Result]()
-    for level in levels:
-        free = defaultdict(list)
-        for index, result in left.items():
-            free[trial_key(result), level(result)].append(index)
-        for index, result in enumerate(new):
-            if index not in partners and (indices := free[trial_key(result), level(result)]):
-                partners[index] = left.pop(indices.pop(0))
-    matched: list[Pair] = [(partners.get(index), result) for index, result in enumerate(new)]
-    return matched + [(result, None) for result in left.values()]
+def _protocol_differences(base: Result, new: Result) -> tuple[str, str]:
+    """What differs in how two trials were timed. A limit that only one release records is no difference."""
+    names = [f"cache={result.cache} timing={result.timing}" for result in (base, new)]
+    if names[0] != names[1] or not (base.protocol and new.protocol):  # format 1 has only the protocol's name
+        return names[0], names[1]
+    before, after = (dict(word.split("=", 1) for word in result.protocol.split()) for result in (base, new))
+    keys = [key for key in before | after if key in ("warmup", "iterations") or (key in before and key in after)]
+    changed = [key for key in keys if before.get(key) != after.get(key)]
+    first, second = (pairs({key: side[key] for key in changed if key in side}) for side in (before, after))
+    return first or "the default", second or "the default"
 
 
 def _require_alike(base: Result, new: Result) -> None:
-    protocols = [f"cache={result.cache} timing={result.timing}" for result in (base, new)]
-    if protocols[0] == protocols[1] and base.protocol and new.protocol:  # format 1 has only the protocol's name
-        changed = set(base.protocol.split()) ^ set(new.protocol.split())
-        protocols = [
-            " ".join(word for word in result.protocol.split() if word in changed) or "the default"
-            for result in (base, new)
-        ]
-    for what, (before, after) in {"device": (base.device, new.device), "protocol": protocols}.items():
+    differences = {"device": (base.device, new.device), "protocol": _protocol_differences(base, new)}
+    for what, (before, after) in differences.items():
         if before != after:
             raise UsageError(
                 f"{new.label} was timed with another {what}: {before}, then {after}. --force compares anyway."
@@ -86,13 +73,13 @@ def _sampling_error(low: float, high: float, samples: float) -> float:
     return math.log(high / low) / (2 * 1.96) if samples >= 6 else math.hypot(math.log(high / low) / 2, 0.02 / samples)
 
 
-def _deviation(result: Result) -> float:
+def _deviation(result: Result, tick_ms: float) -> float:
     time, low, high, samples = (result.metrics[name] for name in ("time_ms", "time_low_ms", "time_high_ms", "samples"))
     between = _ON_A_CPU if result.device.endswith(("(emulated)", "(host)")) else _BETWEEN_PROCESSES
     # Samples that scatter widely, as under a power cap, have a median that wanders from one process to the next.
-    return math.hypot(
-        _sampling_error(low, high, samples), between, _BETWEEN_PROCESSES_MS / time, result.metrics["spread"] / 8
-    )
+    wander = result.metrics["spread"] / 8
+    fixed_ms = math.hypot(_BETWEEN_PROCESSES_MS, _TICKS * tick_ms)
+    return math.hypot(_sampling_error(low, high, samples), between, wander, fixed_ms / time)
 
 
 def _judge(change: Change, ratio: float, deviation: float, comparisons: int, threshold: float) -> Change:
@@ -103,28 +90,64 @@ def _judge(change: Change, ratio: float, deviation: float, comparisons: int, thr
     return replace(change, verdict=next(filter(holds.get, holds), "undecided"), ratio=(ratio, low, high))
 
 
-def compare(base: Sequence[Result], new: Sequence[Result], threshold: float, force: bool = False) -> list[Change]:
-    matched = _match(base, new)
-    timed = sum(all(result and result.status == "ok" for result in pair) for pair in matched)
+def _timed_change(before: Result, after: Result, notes: list[str], comparisons: int, threshold: float) -> Change:
+    # An older result does not record the tick, which is the same on the same model of card.
+    tick_ms = max(result.metrics.get("tick_ms", 0) for result in (before, after))
+    cards = _BETWEEN_CARDS * math.sqrt(2) if before.gpu_uuid != after.gpu_uuid else 0
+    deviation = math.hypot(_deviation(before, tick_ms), _deviation(after, tick_ms), cards)
+    flags = ", ".join(dict.fromkeys(before.flag_names + after.flag_names))
+    change = Change(before, after, "", note=flags, differences=tuple(notes))
+    return _judge(change, after.metrics["time_ms"] / before.metrics["time_ms"], deviation, comparisons, threshold)
+
+
+def _stem(trial: str) -> str:
+    """A trial's kernel, dtype and size: its name without the hash, which changes with the code."""
+    return trial.rpartition("-")[0]
+
+
+def _changes(
+    base: Sequence[Side], new: Sequence[Side], threshold: float, force: bool, unfinished: Sequence[str] = ()
+) -> list[Change]:
+    matched = match(base, new)
+    timed = sum(all(side and side.result.status == "ok" for side in pair) for pair in matched)
     if base and new and not force and not any(map(all, matched)):
-        _require_alike(base[0], new[0])  # another card may be why nothing matches
-    changes = []
-    for before, after in matched:
+        _require_alike(base[0].result, new[0].result)  # another card may be why nothing matches
+    lacking, changes = set(map(_stem, unfinished)), []
+    for old_side, new_side in matched:
+        before, after = (side.result if side else None for side in (old_side, new_side))
+        notes = what_changed(old_side, new_side) if old_side and new_side else []
         if before and after and not force:
             _require_alike(before, after)
-        if not before or before.status != "ok":
-            if after and (after.status == "ok" or not before):
-                changes.append(Change(before, after, "mended" if before else "new", note=after.reason))
-        elif not after or after.status != "ok":
-            verdict = "broken" if after and after.failed else "missing"
-            changes.append(Change(before, after, verdict, note=f"{after.status}: {after.reason}" if after else ""))
-        else:
-            cards = _BETWEEN_CARDS * math.sqrt(2) * (before.gpu_uuid != after.gpu_uuid)
-            deviation = math.hypot(_deviation(before), _deviation(after), cards)
-            change = Change(before, after, "", note=", ".join(dict.fromkeys(before.flag_names + after.flag_names)))
-            ratio = after.metrics["time_ms"] / before.metrics["time_ms"]
-            changes.append(_judge(change, ratio, deviation, timed, threshold))
+        if before and after and before.status == after.status == "ok" and (doubt(before) or not doubt(after)):
+            changes.append(_timed_change(before, after, notes, timed, threshold))
+        elif change := _untimed_change(before, after, lacking):
+            changes.append(replace(change, differences=tuple(notes)))
     return changes
+
+
+def _untimed_change(before: Result | None, after: Result | None, lacking: set[str]) -> Change | None:
+    """What became of a trial that has no true time on one side. None if it has none on either."""
+    if after is None:
+        return Change(before, None, "missing") if before and before.status == "ok" else None
+    fails = after.failed or bool(doubt(after))
+    why = "" if can_win(after) else f"{shown_status(after)}: {doubt(after) or after.reason}"
+    if before is None:
+        if fails and _stem(after.trial) in lacking:
+            return Change(None, after, "broken", note=f"the base is incomplete and lacks it; {why}")
+        return Change(None, after, "new", note=why)
+    if before.status != "ok":
+        return Change(before, after, "mended") if can_win(after) else None
+    return Change(before, after, "broken" if fails else "missing", note=why)
+
+
+def compare(base: Sequence[Result], new: Sequence[Result], threshold: float, force: bool = False) -> list[Change]:
+    """Compares results alone. Without their folders, a changed default or a moved input file does not match."""
+    return _changes(list(map(Side, base)), list(map(Side, new)), threshold, force)
+
+
+def compare_sweeps(base: Sweep, new: Sweep, threshold: float, force: bool = False) -> list[Change]:
+    before, after = ([Side(each, sweep.folder.trial(each.trial)) for each in sweep.results] for sweep in (base, new))
+    return _changes(before, after, threshold, force, base.not_run)
 
 
 def confirmed(change: Change, duel: Result, comparisons: int, threshold: float) -> Change:
