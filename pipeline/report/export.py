@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from itertools import groupby
 from typing import Any
 
@@ -10,12 +10,17 @@ from pipeline.results.ranking import best_of, deciding_groups
 from pipeline.results.record import Result, pairs
 
 _KEYWORDS = (
-    "alignas alignof and asm auto bool break case catch char class compl concept const constexpr continue decltype "
-    "default delete do double else enum explicit export extern false float for friend goto if inline int long mutable "
-    "namespace new noexcept not nullptr operator or private protected public register requires return short signed "
-    "sizeof static struct switch template this throw true try typedef typename union unsigned using virtual void "
-    "volatile while xor"
+    "alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t char32_t class "
+    "co_await co_return co_yield compl concept const const_cast consteval constexpr constinit continue decltype "
+    "default delete do double dynamic_cast else enum explicit export extern false float for friend goto if inline int "
+    "long mutable namespace new noexcept not not_eq nullptr operator or or_eq private protected public register "
+    "reinterpret_cast requires return short signed sizeof static static_assert static_cast struct switch template this "
+    "thread_local throw true try typedef typeid typename typeof union unsigned using virtual void volatile wchar_t "
+    "while xor xor_eq"
 )
+# No program could name a member after one of these macros of the compiler or the C library.
+_MACROS = "linux unix errno NULL EOF"
+_RESERVED = {*_KEYWORDS.split(), *_MACROS.split()}
 
 
 def winners(results: Sequence[Result]) -> list[dict[str, Any]]:
@@ -45,7 +50,30 @@ def as_json(entries: Sequence[dict[str, Any]]) -> str:
 
 def _identifier(name: str) -> str:
     plain = re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII)
-    return f"{plain}_" if plain in _KEYWORDS.split() else plain
+    return f"p{plain}" if re.match("_[_A-Z]", plain) else plain  # such names are the compiler's
+
+
+def _identifiers(names: Iterable[str], reserved: Set[str] = _RESERVED) -> dict[str, str]:
+    """A distinct C++ name for each. One that C++ can take as it is stays, and the others gain underscores."""
+    names = list(dict.fromkeys(names))
+    chosen = {name: name for name in names if _identifier(name) == name and name not in reserved}
+    for name in names:
+        if name not in chosen:
+            identifier = _identifier(name)
+            while identifier in reserved or identifier in chosen.values():
+                identifier += "_"
+            chosen[name] = identifier
+    return chosen
+
+
+def _without_macros(names: Iterable[str], lines: Iterable[str]) -> Iterator[str]:
+    """Suspends macros of these names. A program that compiles its kernel with -DTILE=16 has one."""
+    names = sorted(set(names) - {"defined"})  # the one identifier that no macro can have
+    for name in names:
+        yield f'#pragma push_macro("{name}")\n#undef {name}'
+    yield from lines
+    for name in names:
+        yield f'#pragma pop_macro("{name}")'
 
 
 def _string(text: object) -> str:
@@ -64,16 +92,24 @@ def _cpp_type(values: Iterable[object]) -> str:
 
 
 def _literal(value: Any, kind: str) -> str:
-    return "{}" if value is None else _string(value) if kind == "std::string_view" else json.dumps(value)
+    if value is None:
+        return "{}"
+    if kind == "std::string_view":
+        return _string(value)
+    infinity, nan = (f"std::numeric_limits<double>::{name}()" for name in ("infinity", "quiet_NaN"))
+    return json.dumps(value).replace("Infinity", infinity).replace("NaN", nan)
 
 
-def _namespace(op: str, entries: Sequence[dict[str, Any]]) -> Iterator[str]:
-    names = dict.fromkeys(name for entry in entries for name in entry["params"])
-    kinds = {name: _cpp_type(entry["params"].get(name) for entry in entries) for name in names}
+def _parameters(entries: Sequence[dict[str, Any]]) -> list[str]:
+    return list(dict.fromkeys(name for entry in entries for name in entry["params"]))
+
+
+def _namespace(namespace: str, members: dict[str, str], entries: Sequence[dict[str, Any]]) -> Iterator[str]:
+    kinds = {name: _cpp_type(entry["params"].get(name) for entry in entries) for name in _parameters(entries)}
     sizes = entries[0]["sizes"]
     shape = f"std::array<long long, {len(sizes)}>"
-    yield f"namespace tuned::{_identifier(op)} {{\n\nstruct Params {{"
-    yield from (f"  {kind} {_identifier(name)};" for name, kind in kinds.items())
+    yield f"namespace tuned::{namespace} {{\n\nstruct Params {{"
+    yield from (f"  {kind} {members[name]};" for name, kind in kinds.items())
     yield "};\n\nstruct Entry {\n  std::string_view gpu, dtype;"
     yield f"  {shape} shape;  // {', '.join(map(_identifier, sizes))}"
     yield "  std::string_view options, kernel;\n  Params params;\n  double time_ms;\n};\n"
@@ -101,14 +137,16 @@ constexpr const Entry* find(std::string_view gpu, std::string_view dtype, {shape
   return nullptr;
 }}
 
-}}  // namespace tuned::{_identifier(op)}
+}}  // namespace tuned::{namespace}
 """
 
 
 def as_header(entries: Sequence[dict[str, Any]]) -> str:
-    lines = [
-        "// Written by `python -m pipeline export`. C++17.\n#pragma once\n#include <array>\n#include <string_view>\n"
-    ]
-    for op, own in groupby(entries, key=lambda entry: entry["op"]):
-        lines += _namespace(op, [*own])
-    return "\n".join(lines)
+    lines = ["// Written by `python -m pipeline export`. C++17.", "#pragma once"]
+    lines += ["#include <array>", "#include <limits>", "#include <string_view>", ""]
+    namespaces = _identifiers((entry["op"] for entry in entries), _RESERVED | {"std"})
+    for op, group in groupby(entries, key=lambda entry: entry["op"]):
+        own = list(group)
+        members = _identifiers(_parameters(own))
+        lines += _without_macros([namespaces[op], *members.values()], _namespace(namespaces[op], members, own))
+    return "\n".join(lines) + "\n"

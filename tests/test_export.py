@@ -1,0 +1,28 @@
+"""The exported header compiles whatever a kernel's parameters and operation are called."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+from support import result
+
+from pipeline.report import export
+
+
+@pytest.mark.parametrize("standard", ["gnu++17", "c++20"])
+def test_no_name_breaks_the_header(standard):
+    reached_as = {name: f"{name}_" for name in ("bitand", "linux", "unix", "errno", "co_await", "typeof", "NULL")}
+    reached_as |= {"default": "default__", "default_": "default_", "a-b": "a_b_", "a_b": "a_b", "2d": "_2d"}
+    reached_as |= {"__LINE__": "p__LINE__", "_Pragma": "p_Pragma", "std": "std", "defined": "defined"}
+    params = {name: number for number, name in enumerate(reached_as)} | {"TILE": 8, "EDOM": 9, "cap": -float("inf")}
+    found = [result("k", 1, params=params, op=op, problem=op) for op in ("std", "a b", "a_b")]
+    Path("tuned.h").write_text(export.as_header(export.winners(found)))
+    checks = [f"static_assert(params.{member} == {params[name]});" for name, member in reached_as.items()]
+    Path("main.cpp").write_text(f"""
+        #include <cerrno>
+        #include "tuned.h"
+        constexpr auto params = tuned::std_::entries[0].params;
+        {" ".join(checks)}
+        static_assert(TILE == 16 && params.cap < -1e308 && tuned::a_b_::entries[0].kernel == "k");""")
+    flags = [f"-std={standard}", "-DTILE=16", "-fsyntax-only", "-Wall", "-Wextra", "-Werror"]
+    subprocess.run(["g++", *flags, "main.cpp"], check=True)
