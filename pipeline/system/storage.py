@@ -12,6 +12,7 @@ from pathlib import Path
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a temporary path, which becomes `path` if the block succeeds."""
     temporary = path.with_name(f".partial-{os.getpid()}-{path.name}")
+    temporary.unlink(missing_ok=True)  # a link of that name would be written through
     try:
         yield temporary
         temporary.replace(path)
@@ -36,8 +37,12 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
 
 
 def read_csv(path: Path) -> list[dict[str, str]]:
-    """No rows if there is no such file."""
-    if not path.exists():
+    """Reads the whole rows of a table that `write_csv` wrote, which may be missing or cut short."""
+    if not path.is_file():
         return []
-    with path.open(newline="") as file:
-        return list(csv.DictReader(file))
+    text = path.read_text(encoding="utf-8", errors="replace")
+    try:
+        header, *rows = csv.reader(io.StringIO(text[: text.rfind("\n") + 1]))
+    except (csv.Error, ValueError):
+        return []
+    return [dict(zip(header, row, strict=True)) for row in rows if len(row) == len(header)]
