@@ -11,6 +11,8 @@ from pipeline.devices import nvml
 from pipeline.devices.discovery import driver_is_installed
 from pipeline.errors import UsageError
 from pipeline.sweep.supervisor import Supervisor
+from pipeline.tracking.database import is_empty
+from pipeline.tracking.helper import ask, probe
 from pipeline.tracking.store import Store
 
 
@@ -49,15 +51,11 @@ def _nvml() -> str:
 def _tracking(store: Store) -> str:
     if store.is_off:
         return "none, by choice"
-    if store.database and not store.database.exists():
+    if store.database and is_empty(store.database):
         if not os.access(next(folder for folder in store.database.parents if folder.exists()), os.W_OK):
             raise UsageError(f"{store} cannot be created. Work in a writable folder, or set tracking.uri.")
         return f"{store} (the first sweep creates it)"
-    try:
-        store.connect().search_experiments(max_results=1)
-    except Exception as error:
-        detail = store.describe(error)[:160]
-        raise UsageError(f"{store} does not answer ({detail}). Start its server, or set tracking.uri.") from None
+    ask(store, probe)
     return str(store)
 
 

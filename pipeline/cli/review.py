@@ -2,16 +2,19 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 from pipeline import report
-from pipeline.cli.terminal import say
+from pipeline.cli.terminal import say, warn
 from pipeline.errors import UsageError
 from pipeline.report import export
-from pipeline.results.folder import Sweep, SweepFolder
+from pipeline.results.folder import OUTPUTS, Sweep, SweepFolder, sweeps_in
 from pipeline.results.record import write_results
 from pipeline.system.storage import write_text
+from pipeline.tracking import tasks
+from pipeline.tracking.backend import UnusableExperiment
+from pipeline.tracking.helper import Helper, NoAnswer
 from pipeline.tracking.lookup import is_download
 from pipeline.tracking.store import Store
 
@@ -54,34 +57,56 @@ def write_winners(sweeps: Sequence[Sweep], out: Path | None) -> int:
     return 0
 
 
-def _send(folder: SweepFolder, store: Store) -> str:
-
-    from pipeline.tracking.logger import SweepLogger  # MLflow is slow to import
-
-    sweep, page = folder.load(), folder.path / "report.html"
+def _renew_summaries(sweep: Sweep) -> None:
+    """A sweep that was killed has trials that are in neither its table nor its report."""
+    page = sweep.folder.path / "report.html"
     written = page.stat().st_mtime if page.exists() else 0
-    if os.access(folder.path, os.W_OK) and any(result.finished > written for result in sweep.results):  # it was killed
-        write_results(folder.path / "results.csv", sweep.results)
+    if any(result.finished > written for result in sweep.results):
+        write_results(sweep.folder.path / "results.csv", sweep.results)
         write_text(page, report.as_html([sweep]))
-    copy = SweepLogger(store, SweepFolder(folder.path.resolve()))
-    sent = sum(map(copy.add, sweep.manifest.trials))
-    copy.finish()
-    return f"sent {sent} of {len(sweep.results)} trials"
 
 
-def sync(folders: Sequence[SweepFolder], store: Store) -> int:
-    if store.is_off:
-        raise UsageError("tracking.uri=none is no store. Name one, or leave the key out.")
-    if not folders:
-        raise UsageError("there is no sweep under outputs/. Name a sweep's folder.")
+def _send(helper: Helper, folder: SweepFolder, experiment: str | None) -> str:
+    is_writable = os.access(folder.path, os.W_OK)
+    with folder.claim() if is_writable else nullcontext():
+        sweep = folder.load()
+        links = [path for path in folder.path.iterdir() if path.is_symlink()]
+        for message in (*sweep.damage, *(f"{link} is a symbolic link, and is not sent." for link in links)):
+            warn(message)
+        if is_writable:
+            _renew_summaries(sweep)
+        helper.start(tasks.send, folder, experiment)
+        return f"sent {helper.wait(warn)} of {len(sweep.results)} trials"
+
+
+def _folders(paths: Sequence[Path | SweepFolder]) -> tuple[list[SweepFolder], list[str]]:
+    """The sweeps to send, and a message for each under outputs/ that cannot be read."""
+    unread: list[str] = []
+    folders = [path if isinstance(path, SweepFolder) else SweepFolder(path.expanduser()) for path in paths]
     for folder in folders:
         folder.manifest()  # a wrong name is found before anything is sent
-    sent_all = True
-    for folder in folders:
-        try:
-            with folder.claim() if os.access(folder.path, os.W_OK) else nullcontext():
-                say(f"{folder.path}: {_send(folder, store)} to {store}")
-        except Exception as error:
-            say(f"{folder.path}: MLflow at {store} is not up to date: {store.describe(error)}", "red")
-            sent_all = False
+    return folders or [folder for folder, _ in sweeps_in(OUTPUTS, unread.append)], unread
+
+
+def sync(paths: Sequence[Path | SweepFolder], store: Store, experiment: str | None = None) -> int:
+    """Sends these sweeps, or all under outputs/. `experiment` stands in for each sweep's own."""
+    if store.is_off:
+        raise UsageError("tracking.uri=none is no store. Name one, or leave the key out.")
+    folders, unread = _folders(paths)
+    for message in unread:
+        say(message, "red")
+    if not folders:
+        raise UsageError("there is no sweep under outputs/. Name a sweep's folder.")
+    sent_all = not unread
+    with closing(Helper(store)) as helper:
+        for folder in folders:
+            try:
+                say(f"{folder.path}: {_send(helper, folder, experiment)} to {store}")
+            except (UsageError, OSError) as error:
+                say(f"{folder.path}: MLflow at {store} is not up to date: {error}", "red")
+                sent_all = False
+                if isinstance(error, UnusableExperiment):
+                    say(f"Send it to another with: {store.sync_command(folder, other_experiment=True)}", "red")
+                if isinstance(error, NoAnswer):
+                    break
     return int(not sent_all)

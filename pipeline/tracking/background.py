@@ -1,59 +1,72 @@
-"""Has a process of its own copy the folder to MLflow, so that a slow or absent store never holds up a trial."""
+"""Copies a running sweep to MLflow, so that a slow or absent store never holds up a trial."""
 
-import queue
-import threading
 import time
-from contextlib import suppress
+from collections import deque
+from collections.abc import Iterator
+from multiprocessing.connection import Connection
 
+from pipeline.errors import UsageError
 from pipeline.results.folder import SweepFolder
-from pipeline.system.processes import Child
+from pipeline.tracking.backend import UnusableExperiment
+from pipeline.tracking.helper import Context, Helper, Notify
+from pipeline.tracking.logger import SweepLogger
 from pipeline.tracking.store import Store
 
-_SILENCE_S = 12
-_LOCAL_SILENCE_S = 120  # creating a database is slow on a busy machine, and cannot hang on a network
+_GATHER_S = 0.5  # trials that end within this time are sent together
+_HURRY_S = 1.0
+
+
+def _batches(pipe: Connection) -> Iterator[list[str]]:
+    """The trials as they finish, until the sweep sends None."""
+    while (first := pipe.recv()) is not None:
+        batch, deadline = [first], time.monotonic() + _GATHER_S
+        while pipe.poll(max(0, deadline - time.monotonic())):
+            if (trial := pipe.recv()) is None:
+                yield batch
+                return
+            batch.append(trial)
+        yield batch
+
+
+def _follow(context: Context, folder: SweepFolder) -> None:
+    batches = _batches(context.pipe)
+    try:
+        logger = SweepLogger(context.open(writes=True), folder)
+        for batch in batches:
+            logger.add(batch)
+    except Exception:  # the store may be back by the end of the sweep
+        deque(batches, maxlen=0)
+        logger = SweepLogger(context.open(writes=True), folder)
+        logger.add(folder.manifest().trials)
+    logger.finish()
 
 
 class BackgroundLogger:
     def __init__(self, store: Store) -> None:
         self.store = store
-        self._outbox: queue.SimpleQueue[object] = queue.SimpleQueue()
-        self._inbox: queue.SimpleQueue[str | None] = queue.SimpleQueue()
-        self._child = None if store.is_off else Child("pipeline.tracking.writer")  # it loads during the planning
-        for task in (self._send, self._receive) if self._child else ():
-            threading.Thread(target=task, args=[self._child], daemon=True).start()
-
-    def _send(self, child: Child) -> None:
-        with suppress(OSError):
-            while True:
-                child.pipe.send(self._outbox.get())
-
-    def _receive(self, child: Child) -> None:
-        with suppress(EOFError, OSError):
-            while True:
-                self._inbox.put(child.pipe.recv())
-        self._inbox.put("the process that writes to it died")
+        self.needs_other_experiment = False  # whether that is the remedy for what `finish` reported
+        self._helper = None if store.is_off else Helper(store, patient=False)  # it loads during the planning
 
     def begin(self, folder: SweepFolder) -> None:
-        self._outbox.put((self.store, SweepFolder(folder.path.resolve())))
+        if self._helper:
+            self._helper.start(_follow, SweepFolder(folder.path.resolve()))
 
     def add(self, trial: str) -> None:
-        self._outbox.put(trial)
+        if self._helper:
+            self._helper.send(trial)
 
-    def finish(self, in_a_hurry: bool) -> str:
-        """Waits for as long as the copy makes progress. Returns what went wrong, if anything."""
-        if not self._child:
+    def finish(self, in_a_hurry: bool, notify: Notify | None = None) -> str:
+        """Waits for as long as the copy makes progress, or briefly in a hurry. Returns what went wrong, if anything."""
+        if not self._helper:
             return ""
-        self._outbox.put(None)
-        started = time.monotonic()
-        patience = _LOCAL_SILENCE_S if self.store.database and not in_a_hurry else _SILENCE_S
+        self._helper.send(None)
         try:
-            while (answer := self._inbox.get(timeout=patience)) is None:
-                if in_a_hurry and time.monotonic() - started > patience:
-                    return "the sweep was interrupted"
-        except queue.Empty:
-            return f"no answer for {patience} s"
-        return answer
+            self._helper.wait(notify, _HURRY_S if in_a_hurry else float("inf"))
+        except UsageError as error:
+            self.needs_other_experiment = isinstance(error, UnusableExperiment)
+            return str(error)
+        return ""
 
     def close(self) -> None:
-        if self._child:
-            self._child.stop()
+        if self._helper:
+            self._helper.close()

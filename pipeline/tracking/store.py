@@ -1,61 +1,71 @@
-"""Where MLflow keeps its runs. Importing MLflow is slow, so that waits for `connect`."""
+"""Where MLflow keeps its runs: a SQLite file, or whatever else MLflow's client can reach."""
 
-import logging
 import os
 import re
-from collections.abc import Iterator
-from contextlib import chdir, contextmanager
-from dataclasses import dataclass
+import shlex
+import time
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-from filelock import FileLock
+from urllib.parse import quote
 
 from pipeline.errors import UsageError
-from pipeline.results.folder import OUTPUTS
-from pipeline.system.credentials import without_password
-from pipeline.system.storage import replacing
-from pipeline.tracking.sqlite import syncing
+from pipeline.results.folder import OUTPUTS, SweepFolder
+from pipeline.system.credentials import MASK, scrubbed, without_password
 
-if TYPE_CHECKING:
-    from mlflow import MlflowClient
-    from mlflow.entities import Run
-
-PARENT = "mlflow.parentRunId"
 _DEFAULTS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",  # MLflow's own defaults wait for minutes on a server that is down
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "5",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
 }
 
 
+def mlflow_environment() -> dict[str, str]:
+    """The variables to add for a process that imports MLflow. The user's own values hold."""
+    return {name: value for name, value in _DEFAULTS.items() if name not in os.environ}
+
+
 def set_mlflow_defaults() -> None:
-    for name, value in _DEFAULTS.items():
-        os.environ.setdefault(name, value)
+    """For a program that imports MLflow itself. The pipeline never changes its caller's environment."""
+    os.environ.update(mlflow_environment())
+
+
+def sqlite_uri(database: Path) -> str:
+    """A ? or % in a URI would open another file, so a database in such a folder is named relative to that folder."""
+    return f"sqlite:///{database.name if re.search('[?%#]', str(database)) else database}"
+
+
+def _with_escaped_password(uri: str) -> str:
+    """Escapes a pasted password that holds / ? or #, the start of which would otherwise be taken for a port."""
+    found = re.fullmatch(r"(https?://[^:/?#@\[]*:)(?!\d*(?:[/?#]|$))(.*)(@[^@]*)", uri, re.DOTALL)
+    return found[1] + quote(found[2], safe="%") + found[3] if found else uri
 
 
 @dataclass(frozen=True)
 class Store:
-    """A `?` or `%` in a URI would open another file, so such a SQLite path is named relative to its own folder."""
-
-    uri: str
+    uri: str = field(repr=False)  # it may hold a password
     database: Path | None = None
+    is_default: bool = field(default=False, compare=False)  # so that a command need not name it
 
     @classmethod
     def at(cls, uri: str | None) -> "Store":
-        uri = uri or os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{OUTPUTS}/mlflow.db"
+        if not uri:
+            default = os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{OUTPUTS}/mlflow.db"
+            return replace(cls.at(default), is_default=True)
         if uri.startswith("sqlite:///") and not re.search(r"\?\w+=[^/]*$", uri):
             database = Path(uri.removeprefix("sqlite:///")).expanduser().resolve()
-            return cls(f"sqlite:///{database.name if re.search('[?%#]', str(database)) else database}", database)
-        if uri.startswith("file:") or not re.match(r"[\w+-]+://|databricks|none$", uri):
+            if re.search(r"\?|%[0-9a-fA-F]{2}", database.name):
+                raise UsageError(f"MLflow would take {database.name} for another file. Choose a name with no ? or %.")
+            return cls(sqlite_uri(database), database)
+        if uri.startswith("file:") or not re.match(r"[\w+-]+://|databricks(-uc)?$|none$", uri):
+            shown = without_password(f"tracking.uri={uri}")
+            raise UsageError(f"{shown} is no database or server. Write sqlite:///FILE.db, http://HOST or none.")
+        if MASK in uri and uri == without_password(uri):
             raise UsageError(
-                f"the tracking URI {uri} is no database or server. Write sqlite:///FILE.db, http://HOST or none."
+                f"in {uri}, {MASK} stands for credentials, which are never stored. Put yours in its place."
             )
-        return cls(uri)
+        return cls(_with_escaped_password(uri))
 
     def __str__(self) -> str:
         return str(self.database or without_password(self.uri))
@@ -69,53 +79,23 @@ class Store:
         return self.database.exists() if self.database else not self.is_off
 
     @property
-    def artifacts(self) -> str | None:
-        return (self.database.parent / "mlartifacts").as_uri() if self.database else None
+    def address(self) -> str | None:
+        """Where a browser finds the store, if it is a server."""
+        is_server = self.uri.startswith(("http://", "https://"))
+        return re.sub(rf"{re.escape(MASK)}@|[?#;].*", "", str(self)).rstrip("/") if is_server else None
 
-    def connect(self) -> "MlflowClient":
-        set_mlflow_defaults()
-        from mlflow import MlflowClient
+    def command(self, *words: str) -> str:
+        """A command that uses this store, with any credentials masked."""
+        own = [] if self.is_default else [f"tracking.uri={f'sqlite:///{self}' if self.database else self}"]
+        return shlex.join(["python", "-m", "pipeline", *words, *own])
 
-        logging.disable(logging.WARNING)
-        if not self.database:
-            return MlflowClient(self.uri)
-        self.database.parent.mkdir(parents=True, exist_ok=True)
-        with chdir(self.database.parent), FileLock(f".{self.database.name}.lock"):
-            if not self.database.exists():  # a creation that is raced or interrupted breaks the database
-                with replacing(self.database) as partial, syncing("off"):
-                    MlflowClient(f"sqlite:///{partial.name}").search_experiments(max_results=1)
-                    with partial.open("rb") as written:
-                        os.fsync(written.fileno())
-            return MlflowClient(self.uri)
+    def sync_command(self, folder: SweepFolder, other_experiment: bool = False) -> str:
+        words = ["sync", f"./{folder.path}" if str(folder.path).startswith("-") else str(folder.path)]
+        if other_experiment:
+            words.append(f"tracking.experiment={folder.manifest().experiment}-{time.strftime('%Y%m%d-%H%M%S')}")
+        return self.command(*words)
 
-    def describe(self, error: Exception) -> str:
-        return " ".join(str(error).replace(self.uri, str(self)).split())[:300] or type(error).__name__
-
-    @contextmanager
-    def reading(self) -> Iterator["MlflowClient"]:
-        if not self.exists:
-            raise UsageError(f"there is no store at {self}. Run a sweep here first, or set tracking.uri.")
-        try:
-            yield self.connect()
-        except UsageError:
-            raise
-        except Exception as error:
-            raise UsageError(f"MLflow at {self}: {self.describe(error)}. Check the run id and tracking.uri.") from None
-
-
-def recent_sweeps(client: "MlflowClient") -> list["Run"]:
-    """The latest first. A confirmation belongs to a comparison, and is never the latest sweep."""
-    experiments = [experiment.experiment_id for experiment in client.search_experiments()]
-    runs = client.search_runs(experiments, "tags.sweep != ''", order_by=["start_time DESC"], max_results=500)
-    return [run for run in runs if run.data.tags.get("kind") != "confirm"]
-
-
-def runs_tagged(client: "MlflowClient", experiment: str, tag: str, value: str) -> Iterator["Run"]:
-    if not value.isalnum():
-        raise ValueError(f"{value!r} is not an id")
-    token = None
-    while True:
-        page = client.search_runs([experiment], f"tags.`{tag}` = '{value}'", page_token=token)
-        yield from page
-        if not (token := page.token):
-            return
+    def describe(self, error: Exception | str) -> str:
+        """One line about an error, free of this store's credentials."""
+        text = str(error) if self.database else scrubbed(str(error), [self.uri])
+        return " ".join(text.split())[:400].rstrip(".") or type(error).__name__
