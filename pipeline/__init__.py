@@ -1,18 +1,25 @@
-"""Sweep, validate, time and track CUDA kernels."""
+"""Sweep, validate, time and track CUDA kernels. docs/python.md is the manual of these names."""
 
-import os
-from typing import TYPE_CHECKING
+import importlib
+from typing import TYPE_CHECKING, Any
 
 from pipeline.errors import Skip, UsageError
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from pipeline.api.loading import load_kernel
+    from pipeline.api.short_form import kernel
+    from pipeline.api.sweeps import load_results, run, tune, verify
 
-__all__ = ["Skip", "UsageError", "load_results"]
+__all__ = ["Skip", "UsageError", "kernel", "load_kernel", "load_results", "run", "tune", "verify"]
+_MODULES = {"kernel": "short_form", "load_kernel": "loading"}
 
 
-def load_results(path: str | os.PathLike[str]) -> "pd.DataFrame":
-    """A sweep's finished trials, with the columns of `results.csv`, even if the sweep was killed."""
-    from pipeline.results.frame import load_frame  # here, since every worker imports this package
+def __getattr__(name: str) -> Any:
+    """Imports each function on first use, since every worker imports this package and needs none of them."""
+    if name not in __all__:
+        raise AttributeError(f"module 'pipeline' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"pipeline.api.{_MODULES.get(name, 'sweeps')}"), name)
 
-    return load_frame(path)
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
-from typing import Literal
+from typing import Any, Literal
 
 
 class UsageError(Exception):
@@ -16,6 +16,10 @@ class Skip(Exception):
 
 class CompileError(Exception):
     """The compiler refused a kernel. The message is its whole log."""
+
+    def __init__(self, log: str, found: Any = None) -> None:
+        super().__init__(log)
+        self.found = found  # a snapshot of the headers that it read, if it came that far
 
     @property
     def summary(self) -> str:

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
@@ -16,15 +17,19 @@ import pandas as pd
 import yaml
 
 from pipeline.cli.main import main
+from pipeline.compilers.build import build
 from pipeline.data.cases import Cases
+from pipeline.errors import CompileError, Skip
 from pipeline.planning.catalogue import Catalogue
-from pipeline.planning.composition import Request
-from pipeline.planning.expansion import expand
-from pipeline.planning.problems import Problems
+from pipeline.planning.composition import SweepConfig, parse_axes
+from pipeline.planning.expansion import plan_sweep
+from pipeline.planning.points import options_of
 from pipeline.results.folder import Manifest, SweepFolder
 from pipeline.results.record import Outcome
 from pipeline.schema.plan import Target
+from pipeline.system.processes import CORES
 from pipeline.tracking.store import set_mlflow_defaults
+from pipeline.trial.harness import Harness
 from pipeline.trial.procedure import run_trial
 
 ROOT = Path(__file__).parents[1]
@@ -32,16 +37,22 @@ KERNELS = ROOT / "tests" / "kernels"
 EXAMPLES = ROOT / "examples"
 SAXPY = EXAMPLES / "saxpy"
 FORMAT_1 = SweepFolder(ROOT / "tests" / "formats" / "1")
-H100 = Target("H100", 90, 132, 232448, 1980, 3352)
+H100 = Target("H100", 90, 132, 232448, 1980, 3352, l2_bytes=50 * 2**20)
 ENVIRONMENT = {"PYTHONPATH": os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))}
 BRIEF = "warmup=1 iterations=2 out=sweep"
 OFFLINE = f"{BRIEF} tracking.uri=none"
 COMMAND = [sys.executable, "-m", "pipeline"]
 
 
-def plan(words, target=H100, problems=None, config_dir=None):
-    request = Request(words.split() if isinstance(words, str) else words, True, Catalogue(config_dir))
-    return expand(request.points(), problems or Problems(target.is_gpu, request.code_folders), target)
+def planned(words, target=H100, config_dir=None):
+    catalogue = Catalogue(config_dir)
+    config = SweepConfig(parse_axes(words.split() if isinstance(words, str) else words, catalogue), catalogue)
+    options_of(points := config.points())
+    return plan_sweep(points, target, config.axes)
+
+
+def plan(words, target=H100, config_dir=None):
+    return planned(words, target, config_dir).trials
 
 
 class Lab:
@@ -50,20 +61,37 @@ class Lab:
         self.cases.stored = folder
 
     def run(self, words, timing="warmup=1 iterations=3"):
-        problems = Problems(self.device.target.is_gpu, [Path.cwd()])
-        self.trials = plan(f"{timing} {words}", self.device.target, problems)
-        for digest, values in problems.stored.items():
+        sweep = planned(f"{timing} {words}", self.device.target)
+        self.trials = sweep.trials
+        for digest, values in sweep.input_arrays.items():
             np.save(self.folder / f"{digest}.npy", values)
-        return [
-            Outcome("skipped", trial.plan.skip)
-            if trial.plan.skip
-            else run_trial(trial, self.folder, self.device, self.cases, lambda phase: None)
-            for trial in self.trials
-        ]
+        with ThreadPoolExecutor(CORES) as compilers:
+            units = dict.fromkeys(unit for trial in self.trials for each in trial.plans for unit in each.units)
+            builds = {unit: compilers.submit(build, unit) for unit in units}
+        return [self._outcome(trial, builds) for trial in self.trials]
+
+    def _outcome(self, trial, builds):
+        if trial.plan.skip:
+            return Outcome("skipped", trial.plan.skip)
+        try:
+            binaries = {unit: builds[unit].result() for each in trial.plans for unit in each.units}
+        except Skip as reason:
+            return Outcome("skipped", str(reason))
+        except CompileError as log:
+            return Outcome(log.status, log.summary)
+        return run_trial(trial, binaries, self.folder, self.device, self.cases, lambda phase: None)
 
     def one(self, words, **options):
         (outcome,) = self.run(words, **options)
         return outcome
+
+    def harness(self, plan):
+        """The plan, ready to run on its own inputs."""
+        harness = Harness(plan, self.device)
+        inputs = self.cases.get(plan.problem, plan.problem.sources).inputs
+        harness.set_up({unit: build(unit) for unit in plan.units}, inputs)
+        harness.write(inputs)
+        return harness
 
     def passes(self, words):
         outcomes = self.run(words)

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import KERNELS, plan, saxpy
 
-from pipeline.code.files import find_function
 from pipeline.code.functions import load
+from pipeline.code.sources import Sources
 from pipeline.data.cases import Cases
 from pipeline.data.expected import Expected
 from pipeline.schema.dtypes import DTYPES
@@ -97,7 +97,7 @@ def test_special_values_match_only_themselves(wanted, got, passes):
 def test_the_integer_reference_wraps_as_numpy_does(m, n, k, seed):
     rng = np.random.default_rng(seed)
     a, b = (rng.integers(-(2**31), 2**31, shape, np.int32) for shape in ((m, k), (k, n)))
-    np.testing.assert_array_equal(load(find_function("gemm/reference.py:host_product"))(a, b), a @ b)
+    np.testing.assert_array_equal(load(Sources().function("gemm/reference.py:host_product"))(a, b), a @ b)
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,7 @@ def test_the_integer_reference_wraps_as_numpy_does(m, n, k, seed):
 def test_the_product_on_the_device_agrees_with_numpy(lab, dtype, nt, absolute):
     rng, element = np.random.default_rng(0), DTYPES[dtype]
     a, b = (element.cast(rng.uniform(-1e6, 1e6, shape)) for shape in ((70, 37), (37, 131)))
-    product = load(find_function("gemm/reference.py:device_product"))
+    product = load(Sources().function("gemm/reference.py:device_product"))
     found = product(lab.device, element, a, b.T.copy() if nt else b, nt, absolute)
     if element.is_integer:
         np.testing.assert_array_equal(found, a @ b)
@@ -118,7 +118,7 @@ def test_the_product_on_the_device_agrees_with_numpy(lab, dtype, nt, absolute):
 @pytest.mark.parametrize("dtype", [np.float64, np.int32])
 def test_a_wrong_product_from_the_device_is_not_trusted(dtype):
     a, b = (np.random.default_rng(0).integers(-99, 99, shape).astype(dtype) for shape in ((40, 30), (30, 50)))
-    confirm, c = load(find_function("gemm/reference.py:_confirm")), a @ b
+    confirm, c = load(Sources().function("gemm/reference.py:_confirm")), a @ b
     confirm(c, a, b.T, False)
     c[17, -1] += 1
     with pytest.raises(ArithmeticError):

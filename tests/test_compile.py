@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 from support import H100, plan, saxpy
 
-from pipeline.compilers.nvcc import build_without_pycuda, read_cubin
+from pipeline.compilers.build import build
+from pipeline.compilers.cubin import Cubin
 from pipeline.errors import CompileError
 
 pytestmark = pytest.mark.nvcc
@@ -28,13 +29,13 @@ HOPPER = [
 def compiled(words, target=H100):
     trials = plan(words, target)
     assert not [trial.plan.skip for trial in trials if trial.plan.skip]
-    return [read_cubin(build_without_pycuda(unit)) for trial in trials for unit in trial.plan.units]
+    return [Cubin(build(unit)) for trial in trials for unit in trial.plan.units]
 
 
 def assert_clean(cubins):
     assert cubins
     for cubin in cubins:
-        resources = cubin.resources(cubin.entry)
+        resources = cubin.resources
         assert resources["registers"] > 0 and resources["spill_bytes"] == 0, cubin.log
         assert "warning" not in cubin.log and "Performance Loss" not in cubin.log, cubin.log
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support import KERNELS, SAXPY, plan, saxpy
 
-from pipeline.compilers import emulation
+from pipeline.compilers.build import build
 from pipeline.system.cache import cached
 
 
@@ -73,7 +73,7 @@ def test_a_damaged_cache_entry_is_built_again(monkeypatch, tmp_path):
 
 def test_sizes_share_one_binary(cpu):
     trials = plan("size=8,16", cpu.device.target)
-    assert len({emulation.build(trial.plan.units[0]) for trial in trials}) == 1
+    assert len({build(trial.plan.units[0]).path for trial in trials}) == 1
 
 
 @pytest.mark.parametrize("count", [4, 1001, 2**20, 2**24 + 8])

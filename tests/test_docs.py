@@ -10,10 +10,7 @@ import pytest
 from support import EXAMPLES, ROOT, command, plan
 
 from benchmarks.publish import with_tables
-from pipeline.cli.session import Options
 from pipeline.devices.discovery import driver_is_installed
-from pipeline.planning.catalogue import Catalogue
-from pipeline.planning.composition import Request
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -53,7 +50,7 @@ def test_a_pages_commands_run_in_order(page, monkeypatch):
         if needs == "runs until Ctrl-C":
             assert "there is no store" in command(words)[1]
         elif needs and not (needs == "on a GPU" and driver_is_installed()):
-            assert plan(keys) and Options.of(Request(keys, True, Catalogue()).points())
+            assert plan(keys)
         else:
             runs_trials = words[0] not in ("check", "report", "export", "compare", "sync")
             code, printed = command([*words, *["timing=quick"] * runs_trials])

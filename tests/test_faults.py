@@ -22,7 +22,7 @@ GALLERY = [
     (f"{GEMM} size=24 fault=underrun", "bytes before the start of c"),
     (f"{GEMM} size=24 fault=reads_past_input", "c[0, 0] is nan"),
     (f"{GEMM} size=24 fault=clears_input", "changed its input a"),
-    (f"{GEMM} size=24 fault=adds_to_output", "c "),
+    (f"{GEMM} size=24 fault=adds_to_output", "576 of 576 elements of c are wrong"),
     (f"{GEMM} size=24 fault=trusts_workspace dtype=int32", "576 of 576 elements"),
     (f"{GEMM} size=24 fault=ignores_c accumulate=true inputs.c=zeros", "on signed random"),
     (
@@ -31,7 +31,7 @@ GALLERY = [
     ),
     (f"{GEMM} size=24 fault=one_nan", "c[0, 3] is nan"),
     (f"{GEMM} size=24 fault=late_corruption", "after the timed runs: 24 of 576 elements of c are wrong, in row 2,"),
-    (f"{GEMM} size=24 fault=late_corruption accumulate=true", "on new values after timing"),
+    (f"{GEMM} size=24 fault=late_corruption accumulate=true", "after the timed runs"),
     (f"{GEMM} size=24 fault=skips_when_done inputs.a=gemm/workloads.py:row_index inputs.b=ones", "on new values"),
     (f"{GEMM} size=24 fault=stale_answer", "on new values after timing"),
     (f"{GEMM} size=24 fault=skips_when_done", "on new values after timing"),

@@ -8,8 +8,6 @@ import numpy as np
 import pytest
 from support import ENVIRONMENT, ROOT
 
-from pipeline.trial.bench import Bench
-
 pytestmark = pytest.mark.gpu
 SOFTMAXES = "kernel=warp_softmax,block_softmax,cluster_softmax,online_softmax"
 RAGGED = "size=1,3x5x300,257x131x1099,200x136x520"
@@ -72,15 +70,11 @@ def test_split_gemm_errs_at_most_twice_as_much_as_cublas(hopper, data, k):
 
 def test_split_k_gives_the_same_bits_on_every_run(hopper):
     hopper.passes("kernel=wgmma_gemm dtype=tf32 layout=nt size=100x200x9000 split=8")
-    plan = hopper.trials[0].plan
-    bench, outputs = Bench(plan, hopper.device), set()
-    bench.allocate()
-    bench.write(hopper.cases.get(plan.problem, plan.problem.sources).inputs)
-    bench.prepare()
+    harness, outputs = hopper.harness(hopper.trials[0].plan), set()
     for _ in range(30):
-        bench.poison()
-        bench.run()
-        outputs.add(bench.read("c").tobytes())
+        harness.poison()
+        harness.run()
+        outputs.add(harness.read("c").tobytes())
     assert len(outputs) == 1
 
 

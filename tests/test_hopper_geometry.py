@@ -8,7 +8,7 @@ import pytest
 import yaml
 from support import H100, ROOT, plan
 
-from pipeline.compilers.nvcc import build_without_pycuda
+from pipeline.compilers.build import build
 from pipeline.errors import CompileError
 
 KERNELS = ["wgmma_gemm", "limb_gemm", "split_gemm"]
@@ -57,7 +57,11 @@ def test_an_illegal_tiling_is_skipped_with_a_sentence(words, reason):
 )
 def test_a_thin_product_says_that_naive_gemm_runs(words):
     found = planned(words)
-    assert (found.skip, found.ran, [step.symbol for step in found.steps]) == ("", "naive_gemm", ["naive_gemm"])
+    assert (found.skip, found.ran, [step.unit.code.symbol for step in found.steps]) == (
+        "",
+        "naive_gemm",
+        ["naive_gemm"],
+    )
     assert found.peak == (found.problem.dtype.name, 1) and not found.workspace
 
 
@@ -98,4 +102,4 @@ def test_the_compiler_refuses_a_launch_that_disagrees_with_the_layout():
     text = (ROOT / "conf" / "kernel" / "wgmma_gemm.yaml").read_text()
     Path("mine.yaml").write_text(text.replace("LAUNCH_SHARED_BYTES: shared_bytes", "LAUNCH_SHARED_BYTES: 1024"))
     with pytest.raises(CompileError, match="disagree on the shared memory"):
-        build_without_pycuda(planned("kernel=mine.yaml size=256").units[-1])
+        build(planned("kernel=mine.yaml size=256").units[-1])

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import H100, plan, saxpy
 
-from pipeline.code import files
+from pipeline.code.identity import identity
 from pipeline.errors import UsageError
 from pipeline.planning.catalogue import Catalogue
-from pipeline.schema.plan import Target, identity
+from pipeline.schema.plan import Target
 
 
 @pytest.mark.parametrize(
@@ -101,8 +101,6 @@ def test_a_mistake_in_a_kernels_yaml_names_the_file(changes, message):
 
 def test_identity_follows_contents_and_not_paths():
     def identify(folder, words=""):
-        files.find_source.cache_clear()
-        files.find_function.cache_clear()
         return identity(plan(f"kernel={folder}/saxpy.yaml {words}")[0])
 
     Path("local.cuh").write_text("// one")

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from support import plan
 
-from pipeline.trial.bench import Bench
 from pipeline.trial.validation import Validator
 
 RAGGED = "size=1,33x17x65,5x130x3"
@@ -64,10 +63,7 @@ def test_beyond_two_billion_elements(gpu, words):
     plans = [trial.plan for trial in plan(f"{words} dtype=bf16", gpu.device.target)]
     case = gpu.cases.get(plans[0].problem, plans[0].problem.sources)
     for each in plans:
-        bench = Bench(each, gpu.device)
-        bench.allocate()
-        bench.prepare()
-        validator = Validator(bench, gpu.folder, print)
+        validator = Validator(gpu.harness(each), gpu.folder, print)
         validator.check(case)
         assert max(array.count for array in each.arrays.values()) > 2**31
         assert 0 < validator.metrics["error"] < validator.metrics["tolerance"]

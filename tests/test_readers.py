@@ -14,12 +14,11 @@ import scipy.io
 import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
-from support import plan
+from support import planned
 
 from pipeline.data.layout import TextOptions
 from pipeline.data.readers import read_table
 from pipeline.errors import UsageError
-from pipeline.planning.problems import Problems
 
 MATRIX = np.array([[1.5, -2.25, 3.0], [0.125, 5.5, -6.0], [7.75, 8.0, 1e-7], [-0.5, 1234.5, 2.0]])
 FRAME = pd.DataFrame(MATRIX)
@@ -29,10 +28,10 @@ CLEAN = FRAME.to_csv(header=False, index=False)
 
 def read(words="", name="a.csv"):
     """Input `a` as a sweep would hold it, and what the sweep would say."""
-    problems = Problems(True, [])
-    problem = plan(["dtype=fp64", f"inputs.a={name}", *words.split()], problems=problems)[0].plan.problem
-    values = problems.stored[problem.sources["a"].digest].view(np.float64).reshape(problem.inputs["a"].shape)
-    return values.tolist(), " ".join(problems.notices)
+    sweep = planned(["dtype=fp64", f"inputs.a={name}", *words.split()])
+    problem = sweep.trials[0].plan.problem
+    values = sweep.input_arrays[problem.sources["a"].digest].view(np.float64).reshape(problem.inputs["a"].shape)
+    return values.tolist(), " ".join(sweep.notices)
 
 
 def refusal(words="", name="a.csv"):

@@ -142,7 +142,7 @@ def test_a_card_that_stops_answering_is_left_and_no_kernel_is_blamed(gpus, statu
 def test_a_damaged_cache_entry_is_rebuilt(monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(Path("cache").resolve()))
     assert command(f"size=8 device=cpu {OFFLINE}")[0] == 0
-    (library,) = Path("cache").rglob("kernel.so")
+    (library,) = Path("cache").rglob("binary")
     library.write_bytes(library.read_bytes()[:999])
     assert command(f"size=9 device=cpu {OFFLINE}")[0] == 0
 

@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import H100, plan
+from support import H100, plan, saxpy
 
 from pipeline.results.record import Outcome
 from pipeline.trial import timing
-from pipeline.trial.procedure import _time_rounds
+from pipeline.trial.measurement import Rounds
 from pipeline.trial.summary import summarise
 
 
@@ -64,16 +64,16 @@ def test_a_failed_checksum_makes_the_trial_wrong(cpu):
 
 
 def test_a_baseline_takes_turns_with_the_kernel(cpu):
-    log, turns = [], [0, 1]
+    log = []
 
     class Logger:
         device = cpu.device
 
         def __init__(self, name):
-            self.run = lambda: log.append(name)
+            self.work = lambda: log.append(name)
 
-    benches = [Logger("k"), Logger("b")]
-    assert [_time_rounds(benches, True, turns, rounds).shape for rounds in (1, 3)] == [(1, 2), (3, 2)]
+    rounds = Rounds([Logger("k"), Logger("b")], cold=True)
+    assert [rounds.time(count).shape for count in (1, 3)] == [(1, 2), (3, 2)]
     assert "".join(log) == "bkkbbkkb"
 
 
@@ -102,7 +102,11 @@ def test_the_roofline_names_what_bounds_a_problem():
 def test_impossible_and_noisy_times_are_flagged():
     assert summary("kernel=block_softmax", [0.02] * 9).flags == ["above the limit: memory peaks at 3352 GB/s"]
     assert summary("kernel=block_softmax cache=warm", [0.02] * 9).flags == []
-    assert summary("size=4096", [1.0] * 9).flags == ["above the limit: arithmetic peaks at 67 TFLOP/s"]
+    assert summary("size=4096", [0.1] * 9).flags == ["above the limit: arithmetic peaks at 1071 TFLOP/s"]
+    assert summary("size=4096", [1.0] * 9).flags == ["faster than expected: fp32 arithmetic peaks at 67 TFLOP/s"]
+    (guessed,) = summary(saxpy(), [0.001] * 9).flags  # its `bytes` is not stated
+    assert guessed.startswith("faster than expected: memory") and "state `bytes`" in guessed
+    assert summary("size=4096", [4.0] * 5).flags[0].startswith("noisy: only 5")
     assert summary("kernel=split_gemm size=4096", [1.0] * 9).flags == []
     assert summary("size=4096", np.linspace(4, 6, 9)).flags[0].startswith("noisy")
 

@@ -24,12 +24,12 @@ from support import (
     stored_sweep,
 )
 
-from pipeline.planning.catalogue import Catalogue
-from pipeline.planning.composition import Request
-from pipeline.planning.expansion import expand
-from pipeline.planning.problems import Problems
+from pipeline.code.archive import store
+from pipeline.code.identity import identity
+from pipeline.code.snapshot import Snapshot
+from pipeline.planning.composition import SweepConfig
+from pipeline.planning.expansion import plan_sweep
 from pipeline.planning.restore import restore
-from pipeline.schema.plan import identity
 from pipeline.tuning.search import Search
 
 # 3 would be the fastest, but is wrong; 4 is nearly as fast, and goes wrong only in the final's longer runs.
@@ -116,6 +116,7 @@ def test_a_replay_runs_the_stored_source_and_not_the_mended_one():
     Path("saxpy.cu").write_text(Path("saxpy.cu").read_text().replace("+=", "-="))
     assert command(words)[0] == 1
     saxpy()
+    assert command(words.replace("out=sweep", "out=mended"))[0] == 0  # so no cache is serving the old text
     assert command("replay sweep out=again tracking.uri=none")[0] == 1 and results("again").status[0] == "wrong"
 
 
@@ -128,7 +129,8 @@ def test_every_stored_format_replays_reports_and_compares(version):
         Path(folder, "trials", name, "source.cu").read_text()
         for folder, name in (("old", trial), ("sweep", results().trial[0]))
     ]
-    assert source[0] == source[1]
+    own = [text[text.index('#line 1 "tiled.cu"') :].partition('#line 1 "the launch')[0] for text in source]
+    assert own[0].strip() in own[1] and "__global__" in own[0]
     assert [command(words)[0] for words in ("report old", "export old", "compare old old")] == [0, 0, 0]
 
 
@@ -136,8 +138,8 @@ def test_every_stored_format_replays_reports_and_compares(version):
 def test_the_archive_of_a_built_in_gives_the_same_trial(words):
     for name, trial in {trial.plan.kernel: trial for trial in plan(words)}.items():
         (folder := Path(name)).mkdir()
-        (folder / "sources.zip").write_bytes(trial.archive)
+        store(trial.archive, Snapshot(), trial.origins, folder, folder)
         (folder / "config.yaml").write_text(yaml.safe_dump(trial.config, sort_keys=False))
         result(name, 1).save(folder)
-        again = expand(Request([], False, Catalogue(), restore(folder)).points(), Problems(True, []), H100)[-1]
+        again = plan_sweep(SweepConfig({}, stored=restore(folder)).points(), H100).trials[-1]
         assert identity(again.plan, again.baseline) == identity(trial.plan, trial.baseline), name

@@ -6,3 +6,4 @@ inputs:
 outputs:
   y: T[rows, cols]
 expect: copy/reference.py:expect
+bytes: 2 * rows * cols * sizeof(T)

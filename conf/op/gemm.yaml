@@ -19,4 +19,5 @@ expect: gemm/reference.py:expect
 probes:
   signed random values: {}     # positive inputs hide lost precision
 flops: 2 * m * n * k
+bytes: (m + n) * k * sizeof(T) + (2 if accumulate else 1) * m * n * sizeof(Out)
 rate: tflops

@@ -16,3 +16,4 @@ probes:
   signed random values: {}
   large logits: {x: "softmax/reference.py:large_logits"}
   masked rows: {x: "softmax/reference.py:masked_rows"}
+bytes: 2 * rows * cols * sizeof(T)

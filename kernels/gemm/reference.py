@@ -7,12 +7,13 @@ from itertools import product
 
 import numpy as np
 
-from pipeline.code.files import find_source
-from pipeline.compilers.stub import translation_unit
+from pipeline.code.sources import Sources
+from pipeline.compilers.build import build
 from pipeline.data.chunks import map_chunks, map_rows, pieces, rms
 from pipeline.data.expected import Expected
 from pipeline.devices.device import Device
 from pipeline.errors import Skip
+from pipeline.planning.steps import cpp_value, parameter_for
 from pipeline.schema.dtypes import DTYPES, Array, DType
 from pipeline.schema.plan import Launch, Problem, TranslationUnit
 
@@ -48,16 +49,16 @@ def device_product(device: Device, dtype: DType, a: np.ndarray, b: np.ndarray, n
     sums, int64 = DTYPES["int32" if dtype.is_integer else "fp64"], DTYPES["int64"]
     arrays = (Array(dtype, a.shape, "a"), Array(dtype, b.shape, "b"), Array(sums, (m, n), "c"))
     args = (*arrays, int64(m), int64(n), int64(k))
-    source, symbol = find_source("gemm/reference.cu:reference_gemm")
+    code = Sources().cuda("gemm/reference.cu:reference_gemm")
     template = (dtype, DTYPES["uint32"] if dtype.is_integer else sums, nt, absolute)
-    arch = f"sm_{device.target.capability}" if device.target.is_gpu else "cpu"
-    unit = TranslationUnit(translation_unit(source, symbol, template, args, {}), arch)
-    launch = Launch(symbol, unit, (math.ceil(m / 64) * math.ceil(n / 64), 1, 1), (16, 16, 1), 0, args)
+    compiler, arch = ("nvcc", f"sm_{device.target.capability}") if device.target.is_gpu else ("host", "cpu")
+    unit = TranslationUnit(code, compiler, arch, tuple(map(parameter_for, args)), tuple(map(cpp_value, template)))
+    launch = Launch(unit, (math.ceil(m / 64) * math.ceil(n / 64), 1, 1), (16, 16, 1), 0, args)
     memory = {array.name: device.allocate(array.nbytes) for array in arrays}
     device.write(memory["a"].address, a)
     device.write(memory["b"].address, b)
-    kernel = device.load(launch, {name: block.address for name, block in memory.items()})
-    kernel.run()
+    kernel = device.load(launch, build(unit))
+    kernel.bind({name: block.address for name, block in memory.items()}, device.stream)()
     device.synchronize()
     c = np.empty((m, n), sums.numpy)
     device.read(memory["c"].address, c)

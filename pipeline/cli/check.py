@@ -2,72 +2,92 @@
 
 import math
 from collections import Counter
+from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
 
-from pipeline.cli.session import Options
-from pipeline.cli.sweep import plan
 from pipeline.cli.terminal import print_table, say
 from pipeline.compilers import nvcc
+from pipeline.compilers.build import build
+from pipeline.compilers.compiler import Binary
+from pipeline.compilers.cubin import Cubin, Resources, combined, launcher_resources
 from pipeline.devices.architectures import nominal_target
-from pipeline.devices.device import combined
-from pipeline.errors import CompileError
-from pipeline.planning.composition import Request
+from pipeline.errors import CompileError, Skip
+from pipeline.planning.composition import SweepConfig
+from pipeline.planning.expansion import plan_sweep
+from pipeline.planning.points import options_of
 from pipeline.report.cells import RESOURCES
 from pipeline.results.record import pairs
-from pipeline.schema.plan import Launch, Plan, Target, TranslationUnit
-from pipeline.system.processes import CORES
+from pipeline.schema.plan import Call, Launch, Launcher, Plan, Target, TranslationUnit
+from pipeline.system.processes import CORES, ProcessGroup
 
 _TEXT = ("kernel", "dtype", "size", "parameters", "status", "note")
 _REGISTERS_PER_BLOCK = 2**16
+_MOST_LOGS, _LOG_LENGTH = 3, 3000
+Builds = Mapping[TranslationUnit, Future[Binary]]
 
 
-def _verdict(plan: Plan, target: Target, builds: dict[TranslationUnit, Future[Path]]) -> dict[str, str]:
-    resources: dict[str, float] = {}
-    skip = plan.skip
-    for launch in (step for step in plan.steps if isinstance(step, Launch)):
-        try:
-            cubin = nvcc.read_cubin(builds[launch.unit].result())
-            own = cubin.resources(cubin.entry)
-        except CompileError as log:
-            return {"status": log.status, "note": log.summary, "log": str(log)}
-        own["shared_bytes"] += launch.shared
-        resources, threads = combined(resources, own), math.prod(launch.block)
-        if own["shared_bytes"] > target.max_shared:
-            skip = f"needs {own['shared_bytes']} bytes of shared memory, and the limit is {target.max_shared}"
-        elif threads * own["registers"] > _REGISTERS_PER_BLOCK:
-            skip = f"a block of {threads} threads cannot have {own['registers']} registers each"
-    figures = {header: str(resources.get(name, "")) for name, header in RESOURCES.items()}
-    return {"status": "skipped" if skip else "ok", "note": skip or "nothing to compile" * (not plan.units), **figures}
+def _inspect(step: Launch | Launcher, binary: Binary, target: Target) -> tuple[Resources, str]:
+    """The step's resources, and why it would be skipped, if it would."""
+    if step.unit.arch == "cpu":
+        return {}, ""
+    if isinstance(step, Launcher):
+        return launcher_resources(binary.log), ""
+    own, threads = Cubin(binary).resources, math.prod(step.block)
+    own["shared_bytes"] += step.shared
+    if own["shared_bytes"] > target.max_shared:
+        return own, f"needs {own['shared_bytes']} bytes of shared memory, and the limit is {target.max_shared}"
+    if threads * own["registers"] > _REGISTERS_PER_BLOCK:
+        return own, f"a block of {threads} threads cannot have {own['registers']} registers each"
+    return own, ""
 
 
-def check(request: Request, arch: str) -> int:
-    target, points = nominal_target(arch), request.points()
-    Options.of(points)
-    trials, problems = plan(request, points, target)
-    plans = [trial.plan for trial in trials]
-    say(
-        "\n".join(
-            [
-                f"{len(plans)} trials for sm_{target.capability} (as on {target.name}), nvcc {nvcc.nvcc_version()}",
-                *problems.notices,
-            ]
-        )
-    )
-    compilers = ThreadPoolExecutor(CORES)
+def _verdict(plan: Plan, target: Target, builds: Builds) -> dict[str, str]:
     try:
-        units = dict.fromkeys(unit for each in plans for unit in each.units if unit.arch != "cpu")
-        builds = {unit: compilers.submit(nvcc.build_without_pycuda, unit) for unit in units}
-        rows = [
-            {"kernel": each.kernel, "dtype": each.problem.dtype.name, "size": each.problem.size}
-            | {"parameters": pairs(each.problem.options | each.params), **_verdict(each, target, builds)}
-            for each in plans
+        steps = [
+            _inspect(step, builds[step.unit].result(), target) for step in plan.steps if not isinstance(step, Call)
+        ]
+    except CompileError as log:
+        return {"status": log.status, "note": log.summary, "log": str(log)}
+    except Skip as reason:
+        return {"status": "skipped", "note": str(reason)}
+    resources = combined(own for own, _ in steps)
+    figures = {header: str(resources.get(name, "")) for name, header in RESOURCES.items()}
+    if skip := plan.skip or next((reason for _, reason in steps if reason), ""):
+        return {"status": "skipped", "note": skip, **figures}
+    return {"status": "ok", "note": "" if plan.units else "nothing to compile", **figures}
+
+
+def _rows(plans: list[Plan], target: Target) -> list[dict[str, str]]:
+    threads, compilers = ThreadPoolExecutor(CORES), ProcessGroup()
+
+    def build_in_group(unit: TranslationUnit) -> Binary:
+        with compilers.collecting():
+            return build(unit)
+
+    try:
+        units = dict.fromkeys(unit for plan in plans for unit in plan.units)
+        builds = {unit: threads.submit(build_in_group, unit) for unit in units}
+        return [
+            {"kernel": plan.kernel, "dtype": plan.problem.dtype.name, "size": plan.problem.size}
+            | {"parameters": pairs(plan.problem.options | plan.params), **_verdict(plan, target, builds)}
+            for plan in plans
         ]
     finally:
-        compilers.shutdown(cancel_futures=True)
+        compilers.stop()
+        threads.shutdown(cancel_futures=True)
+
+
+def check(config: SweepConfig, arch: str) -> int:
+    target, points = nominal_target(arch), config.points()
+    options_of(points)
+    planned = plan_sweep(points, target, config.axes)
+    say(f"{len(planned.trials)} trials for sm_{target.capability} (as on {target.name}), nvcc {nvcc.version()}")
+    for notice in planned.notices:
+        say(notice)
+    rows = _rows([trial.plan for trial in planned.trials], target)
     print_table((*_TEXT[:-1], *RESOURCES.values(), "note"), _TEXT, rows, "status")
-    for log in list({row["note"]: row["log"] for row in rows if "log" in row}.values())[:3]:
-        say(f"\n{log.strip()[:3000]}", "red")
+    for log in list({row["note"]: row["log"] for row in rows if "log" in row}.values())[:_MOST_LOGS]:
+        say(f"\n{log.strip()[:_LOG_LENGTH]}", "red")
     counts = Counter(row["status"] for row in rows)
     say("\n" + ", ".join(f"{count} {status}" for status, count in counts.most_common()))
     return int(not counts["ok"] or bool(counts.keys() - {"ok", "skipped"}))

@@ -65,7 +65,7 @@ def doctor(store: Store) -> int:
     checks: list[tuple[str, Callable[[], str], bool]] = [
         ("driver", _driver, False),
         ("GPU", _gpu, on_gpu),
-        ("nvcc", lambda: f"{nvcc.nvcc_version()} at {nvcc.find_nvcc()}", on_gpu),
+        ("nvcc", lambda: f"{nvcc.version()} at {nvcc.find_nvcc()}", on_gpu),
         ("PyCUDA", lambda: _package("pycuda"), on_gpu),
         ("nvmath-python", lambda: _package("nvmath-python"), False),
         ("NVML", _nvml, False),

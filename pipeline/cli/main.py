@@ -11,16 +11,18 @@ from pipeline.cli import review
 from pipeline.cli.check import check
 from pipeline.cli.compare import parse_threshold, run_compare
 from pipeline.cli.doctor import doctor
-from pipeline.cli.parser import A_SWEEP, Parser, request, stored_request
+from pipeline.cli.parser import A_SWEEP, Parser, stored_config, sweep_config
 from pipeline.cli.profile import profile
-from pipeline.cli.sweep import run_sweep
+from pipeline.cli.sweep import Printer, exit_code
 from pipeline.cli.terminal import warn
 from pipeline.cli.ui import serve_ui
+from pipeline.cli.verify import verify
 from pipeline.code.files import CONF
 from pipeline.errors import UsageError, unknown
 from pipeline.planning.catalogue import Catalogue
-from pipeline.planning.composition import GROUPS
+from pipeline.planning.composition import GROUPS, parse_axes
 from pipeline.results.folder import OUTPUTS, Sweep, SweepFolder, sweeps_in
+from pipeline.sweep.run import run_sweep
 from pipeline.tracking.lookup import Lookup
 
 _EXAMPLES = """\
@@ -45,9 +47,9 @@ def _sweep(words: Words) -> int:
     parser.add_argument("--resolve", action="store_true", help=argparse.SUPPRESS)  # --cfg always resolves
     args = parser.read(words)
     if args.cfg:
-        print(yaml.safe_dump(request(args).points()[0].config, sort_keys=False, allow_unicode=True), end="")
+        print(yaml.safe_dump(sweep_config(args).points()[0].as_config(), sort_keys=False, allow_unicode=True), end="")
         return 0
-    return run_sweep(request(args))
+    return exit_code(run_sweep(sweep_config(args), Printer()))
 
 
 def _check(parser: Parser, words: Words) -> int:
@@ -55,20 +57,25 @@ def _check(parser: Parser, words: Words) -> int:
     parser.takes_overrides()
     parser.key("arch", "sm_90", "the architecture (sm_90)")
     args = parser.read(words)
-    return check(request(args, multirun=True), args.arch)
+    return check(sweep_config(args, multirun=True), args.arch)
+
+
+def _verify(parser: Parser, words: Words) -> int:
+    """Validate a sweep's trials, with no timing and no MLflow."""
+    parser.takes_overrides()
+    return verify(sweep_config(parser.read(words), multirun=True))
 
 
 def _tune(parser: Parser, words: Words) -> int:
     """Search the parameters' values for the fastest, for each problem."""
-    from pipeline.cli.tune import parse_budget, tune  # Optuna is slow to import
+    from pipeline.cli.tune import tune  # the search is slow to import
+    from pipeline.tuning.budget import parse_budget
 
     parser.takes_overrides()
     parser.key("budget", "60s", "the time for all problems together (60s)", type=parse_budget)
     parser.key("trials", None, "the most configurations to try for each problem", type=int)
     args = parser.read(words)
-    if args.trials is not None and args.trials < 1:
-        parser.error("trials must be at least 1")
-    return tune(request(args, multirun=True), args.budget, args.trials)
+    return tune(sweep_config(args, multirun=True), args.budget, args.trials)
 
 
 def _profile(parser: Parser, words: Words) -> int:
@@ -76,7 +83,9 @@ def _profile(parser: Parser, words: Words) -> int:
     parser.takes_overrides()
     args = parser.read(words)
     is_stored = args.overrides and ("=" not in args.overrides[0] or Path(args.overrides[0]).is_dir())
-    return profile(stored_request(args.overrides[0], args.overrides[1:]) if is_stored else request(args, multirun=True))
+    return profile(
+        stored_config(args.overrides[0], args.overrides[1:]) if is_stored else sweep_config(args, multirun=True)
+    )
 
 
 def _replay(parser: Parser, words: Words) -> int:
@@ -84,7 +93,7 @@ def _replay(parser: Parser, words: Words) -> int:
     parser.add_argument("trial", help="its folder or its MLflow run id")
     parser.add_argument("overrides", nargs="*", default=[], metavar="key=value")
     args = parser.read(words)
-    return run_sweep(stored_request(args.trial, args.overrides), "replay")
+    return exit_code(run_sweep(stored_config(args.trial, args.overrides), Printer(), "replay"))
 
 
 def _sweeps(args: argparse.Namespace) -> list[Sweep]:
@@ -121,8 +130,11 @@ def _compare(parser: Parser, words: Words) -> int:
     if args.overrides and not args.confirm:
         parser.error(f"{args.overrides[0]} is of use only with --confirm")
     base, new = map(Lookup(args.uri, warn, args.experiment, only_sweeps=True).sweep, (args.base, args.new))
-    keys = [f"tracking.uri={f'sqlite:///{args.uri}' if args.uri.database else args.uri.uri}", *args.overrides]
-    return run_compare(base, new, args.threshold, args.force, keys if args.confirm else None)
+    axes = {"tracking.uri": [f"sqlite:///{args.uri}" if args.uri.database else args.uri.uri]}
+    axes |= parse_axes(args.overrides, Catalogue())
+    if swept := [key for key, values in axes.items() if len(values) > 1 and key != "gpus"]:
+        parser.error(f"{swept[0]} cannot be swept here")
+    return run_compare(base, new, args.threshold, args.force, axes if args.confirm else None)
 
 
 def _ui(parser: Parser, words: Words) -> int:
@@ -149,7 +161,7 @@ def _doctor(parser: Parser, words: Words) -> int:
 
 _COMMANDS = {
     command.__name__[1:]: command
-    for command in (_check, _tune, _profile, _replay, _export, _report, _compare, _ui, _sync, _doctor)
+    for command in (_check, _verify, _tune, _profile, _replay, _export, _report, _compare, _ui, _sync, _doctor)
 }
 
 

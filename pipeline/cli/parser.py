@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from pipeline.cli.terminal import warn
 from pipeline.errors import UsageError
 from pipeline.planning.catalogue import Catalogue
-from pipeline.planning.composition import Request
+from pipeline.planning.composition import SweepConfig, parse_axes
 from pipeline.planning.overrides import plain_value
 from pipeline.planning.restore import restore
 from pipeline.tracking.lookup import Lookup
@@ -55,12 +55,17 @@ class Parser(argparse.ArgumentParser):
         )
 
 
-def request(args: argparse.Namespace, multirun: bool = False) -> Request:
-    return Request(args.overrides, multirun or args.multirun, Catalogue(args.config_dir))
+def sweep_config(args: argparse.Namespace, multirun: bool = False) -> SweepConfig:
+    catalogue = Catalogue(args.config_dir)
+    axes = parse_axes(args.overrides, catalogue)
+    for key, values in axes.items():
+        if len(values) > 1 and not (multirun or args.multirun) and key != "gpus":
+            raise UsageError(f"{key} has {len(values)} values. Add -m to sweep over them, or give one.")
+    return SweepConfig(axes, catalogue)
 
 
-def stored_request(trial: str, overrides: Sequence[str]) -> Request:
+def stored_config(trial: str, overrides: Sequence[str]) -> SweepConfig:
     """The trial as it was stored, with these keys changed."""
-    typed = dict(word.lstrip("+").partition("=")[::2] for word in overrides)
-    stored = restore(Lookup(_store(typed.get("tracking.uri", "null")), warn).trial(trial))
-    return Request(overrides, True, Catalogue(), stored)
+    axes = parse_axes(overrides, Catalogue())
+    (uri,) = axes.get("tracking.uri", [None])
+    return SweepConfig(axes, stored=restore(Lookup(Store.at(uri), warn).trial(trial)))

@@ -1,30 +1,56 @@
-"""The default command: plan a sweep, run it, and show the results."""
+"""What the commands that run trials share: how a sweep is shown as it runs, and its exit code."""
 
-from collections.abc import Sequence
+import shlex
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
 
-from pipeline.cli.session import Options, Session, exit_code
-from pipeline.devices.architectures import nominal_target
-from pipeline.errors import UsageError
-from pipeline.planning.composition import Request
-from pipeline.planning.expansion import Point, expand
-from pipeline.planning.problems import Problems
-from pipeline.schema.plan import Target, Trial
-
-
-def plan(request: Request, points: Sequence[Point], target: Target) -> tuple[list[Trial], Problems]:
-    problems = Problems(target.is_gpu, request.code_folders, kept=dict(request.stored.tables if request.stored else {}))
-    trials = expand(points, problems, target)
-    used = {f"inputs.{name}" for trial in trials for name in trial.plan.problem.inputs}
-    for word in request.overrides:
-        if (key := word.partition("=")[0].lstrip("+")).startswith("inputs.") and key not in used:
-            raise UsageError(f"no trial reads {key} with these options. Set the option that reads it, or leave it out.")
-    return trials, problems
+from pipeline.cli import terminal
+from pipeline.cli.terminal import say
+from pipeline.results.folder import Sweep, SweepFolder
+from pipeline.results.ranking import status_counts
+from pipeline.results.record import Result
+from pipeline.sweep.listener import Listener
+from pipeline.system.credentials import without_password
+from pipeline.tracking.background import BackgroundLogger
 
 
-def run_sweep(request: Request, kind: str = "sweep") -> int:
-    points = request.points()
-    options = Options.of(points)
-    if options.executor.name == "slurm":  # a mistake should not have to wait in the queue to be found
-        plan(request, points[:100], Target("") if options.device == "cpu" else nominal_target("sm_90"))
-    with Session.open(kind, options) as session:
-        return exit_code(session.run(*plan(request, points, session.site.target)))
+def command_line(*words: object) -> str:
+    return shlex.join(["python", "-m", "pipeline", *(str(without_password(word)) for word in words)])
+
+
+def exit_code(sweep: Sweep) -> int:
+    ran = any(result.status == "ok" for result in sweep.results)
+    return int(not ran or bool(sweep.not_run) or any(result.failed for result in sweep.results))
+
+
+class Printer(Listener):
+    def __init__(self) -> None:
+        self.command = command_line(*sys.argv[1:])
+
+    def note(self, text: str) -> None:
+        say(text)
+
+    def progress(self, total: int, done: int, folder: SweepFolder) -> AbstractContextManager[Callable[[Result], None]]:
+        return terminal.progress(total, done, folder)
+
+    def ended(self, sweep: Sweep, troubles: Sequence[str]) -> None:
+        terminal.print_results(sweep.results)
+        say(f"\n{status_counts(sweep)}")
+        for trouble in troubles:
+            say(trouble, "red")
+        if sweep.not_run:
+            say(f"To continue, run the same command with {shlex.quote(f'out={sweep.folder.path}')}")
+        say(f"Results: {sweep.folder.path}")
+
+    def reported(self, report: Path) -> None:
+        say(f"Report:  {report}")
+
+    def tracked(self, sweep: Sweep, logger: BackgroundLogger, failure: str, uri: str | None) -> None:
+        store, chosen = logger.store, [f"tracking.uri={uri}"] if uri else []
+        if failure:
+            say(f"MLflow at {store} is not up to date: {failure}", "yellow")
+            say(f"Nothing is lost. Send the rest with: {command_line('sync', sweep.folder.path, *chosen)}", "yellow")
+        elif not store.is_off:
+            say(f"MLflow:  {store if store.uri.startswith('http') else command_line('ui', *chosen)}")

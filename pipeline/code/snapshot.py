@@ -1,51 +1,112 @@
-"""Files as they were when a sweep was planned, so that they can be stored, or used on another machine."""
+"""Files as they were at one moment, so that they can be compared, stored, or used on another machine."""
 
-import re
-from collections.abc import Mapping
+import os
+import time
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cached_property, lru_cache
 from pathlib import Path
+from stat import S_ISREG
 
-from pipeline.system.cache import cached, digest_of
+from pipeline.system.cache import cache_root, cached, digest_of
 
-_IMPORT = re.compile(rb"^[ \t]*(?:from[ \t]+(\w+)|import[ \t]+([\w., \t]+))", re.MULTILINE)
+# A file that is younger than this could change again with no change to its time stamp.
+_SETTLED_NS = 2 * 10**9
+_contents: dict[str, tuple[tuple[int, ...], bytes]] = {}
+_mirrors: dict[tuple[Path, str], Path] = {}
+content_digest = lru_cache(2**14)(digest_of)
 
 
-@dataclass(frozen=True)
+def read_file(path: str) -> bytes | None:
+    """What the file holds now, or None if there is none. A library's thousand headers are read only once."""
+    try:
+        status = os.stat(path)  # noqa: PTH116 (a Path for each header would cost more than the call)
+        signature = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        known_signature, known = _contents.get(path, ((), None))
+        if known_signature == signature:
+            return known
+        if not S_ISREG(status.st_mode):
+            return None
+        content = Path(path).read_bytes()
+    except OSError:
+        return None
+    if time.time_ns() - status.st_ctime_ns > _SETTLED_NS:
+        _contents[path] = signature, content
+    return content
+
+
+@dataclass(frozen=True, eq=False)
 class Snapshot:
-    folder: Path
-    files: Mapping[str, bytes] = field(repr=False)
+    """Contents by absolute path. None stands for a file that was absent, and would have been used otherwise.
 
-    @property
+    `search` lists folders that the environment had put on the compiler's or Python's path.
+    """
+
+    files: Mapping[str, bytes | None] = field(default_factory=dict, repr=False)
+    search: tuple[str, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.files)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Snapshot) and self.digest == other.digest
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        return {path: "" if content is None else content_digest(content) for path, content in self.files.items()}
+
+    @cached_property
     def digest(self) -> str:
-        return digest_of("".join(map(digest_of, self.files.values())))
+        return digest_of(repr((sorted(self.digests.items()), self.search)))
 
-    def locate(self) -> Path:
-        """The folder itself while it holds these files, so that messages name the user's own; otherwise a copy."""
-        paths = {self.folder / name: content for name, content in self.files.items()}
-        if all(path.is_file() and path.read_bytes() == content for path, content in paths.items()):
-            return self.folder
-        return cached(digest_of(repr((self.digest, *self.files))), lambda folder: write_files(folder, self.files))
+    @cached_property
+    def present(self) -> dict[str, bytes]:
+        return {path: content for path, content in self.files.items() if content is not None}
+
+    def read(self, path: str) -> bytes | None:
+        """The file as it is here, or else as it is on disk."""
+        return self.files[path] if path in self.files else read_file(path)
+
+    def root(self) -> str:
+        """What to put before a path to find these contents there.
+
+        That is nothing while the disk still holds them, so that messages name the user's own files. Otherwise it is
+        a mirror in the cache, in which relative includes and imports work as they did.
+        """
+        if all(read_file(path) == content for path, content in self.files.items()):
+            return ""
+        key = (cache_root(), self.digest)
+        if key not in _mirrors or not _mirrors[key].exists():
+            _mirrors[key] = cached(self.digest, self._write_mirror)
+        return str(_mirrors[key] / "files")
+
+    def _write_mirror(self, entry: Path) -> None:
+        root = entry / "files"
+        for path, content in self.present.items():
+            if not path.endswith(".py") and b'"/' in content:  # an #include by absolute path must stay in the mirror
+                for other in self.present:
+                    content = content.replace(os.fsencode(f'"{other}"'), os.fsencode(f'"{root}{other}"'))
+            write_files(root, {path.lstrip("/"): content})
+
+
+def merged(snapshots: Iterable[Snapshot]) -> Snapshot:
+    """All their files. Where two have the same one, the later wins."""
+    distinct = tuple(dict.fromkeys(filter(None, snapshots)))
+    return distinct[0] if len(distinct) == 1 else _merged(distinct)
+
+
+@lru_cache(64)
+def _merged(snapshots: tuple[Snapshot, ...]) -> Snapshot:
+    files = {path: content for snapshot in snapshots for path, content in snapshot.files.items()}
+    return Snapshot(files, tuple(dict.fromkeys(folder for snapshot in snapshots for folder in snapshot.search)))
 
 
 def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
     for name, content in files.items():
+        if ".." in Path(name).parts or Path(name).is_absolute():
+            raise OSError(f"the name {name!r} leads out of {folder}")
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
-
-
-@cache
-def headers_in(folder: Path) -> Snapshot:
-    """What `-I` brings in, which may be too much to write into the source."""
-    paths = sorted(path for path in folder.rglob("*") if path.suffix in (".h", ".hpp", ".cuh", ".inl"))
-    return Snapshot(folder, {str(path.relative_to(folder)): path.read_bytes() for path in paths})
-
-
-def with_neighbours(script: Path) -> Snapshot:
-    """A Python file, and the modules and packages beside it that it imports."""
-    folder, paths = script.parent, [script]
-    for path in paths:  # grows as it goes
-        for name in re.findall(r"\w+", b" ".join(map(b"".join, _IMPORT.findall(path.read_bytes()))).decode()):
-            package = sorted((folder / name).rglob("*.py")) if (folder / name / "__init__.py").exists() else []
-            paths += [found for found in (folder / f"{name}.py", *package) if found.is_file() and found not in paths]
-    return Snapshot(folder, {str(path.relative_to(folder)): path.read_bytes() for path in paths})

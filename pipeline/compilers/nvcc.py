@@ -1,25 +1,18 @@
-"""Compiles for a GPU, with no context: through PyCUDA for a run, or by calling nvcc where PyCUDA may be absent."""
+"""nvcc. A sweep, `check` and the tests all compile through this one command line, which needs no GPU."""
 
-import io
 import os
 import re
-import shlex
 import shutil
 import subprocess
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
 
-from elftools.elf.elffile import ELFFile
-from elftools.elf.relocation import RelocationSection
+from pipeline.compilers.compiler import DEPENDENCIES, OUTPUT, SOURCE, SearchPath, run_compiler, standard_folders
+from pipeline.errors import UsageError
+from pipeline.schema.plan import TranslationUnit
 
-from pipeline.code.files import read_text
-from pipeline.compilers.stub import ENTRY
-from pipeline.errors import CompileError, UsageError
-from pipeline.schema.plan import TranslationUnit, identity
-from pipeline.system.cache import cached
-from pipeline.system.processes import COMPILER_LIMITS
+# Hidden, what a launcher never reaches is dropped, such as a main() with libraries of its own to link.
+_HOST_FLAGS = "-fPIC,-fvisibility=hidden,-fno-gnu-unique,-ffunction-sections,-fdata-sections"
 
 
 def find_tool(name: str) -> str | None:
@@ -35,99 +28,59 @@ def find_nvcc() -> str:
 
 
 @cache
-def nvcc_version() -> str:
+def version() -> str:
     answer = subprocess.run([find_nvcc(), "--version"], capture_output=True, text=True, check=False)
-    if not (version := re.search(r"V(\d[\d.]+)", answer.stdout)):
+    if not (number := re.search(r"V(\d[\d.]+)", answer.stdout)):
         raise UsageError(f"{find_nvcc()} does not run: {answer.stderr.strip()}. Reinstall the CUDA toolkit.")
-    return version[1]
-
-
-@dataclass(frozen=True)
-class Cubin:
-    image: bytes
-    log: str
-
-    @property
-    def entry(self) -> str:
-        """The kernel's mangled name: the symbol that the stub's pointer is relocated to."""
-        elf = ELFFile(io.BytesIO(self.image))
-        for section in elf.iter_sections():
-            if isinstance(section, RelocationSection) and section.name.endswith(".nv.global.init"):
-                symbols: Any = elf.get_section(section["sh_link"])
-                offset = symbols.get_symbol_by_name(ENTRY)[0]["st_value"]
-                for relocation in section.iter_relocations():
-                    if relocation["r_offset"] == offset:
-                        return str(symbols.get_symbol(relocation["r_info_sym"]).name)
-        raise CompileError("error: the launch names something that is not a __global__ function")
-
-    def resources(self, entry: str) -> dict[str, float]:
-        """From ptxas's report."""
-        if f"entry function '{entry}'" not in self.log:
-            raise CompileError(f"error: {entry} is not a __global__ function")
-        report = self.log.partition(f"entry function '{entry}'")[2].partition("Compiling entry function")[0]
-        patterns = {"registers": "registers", "spill_bytes": "bytes spill stores", "shared_bytes": "bytes smem"}
-        found = {name: re.search(rf"(\d+) {words}", report) for name, words in patterns.items()}
-        return {name: int(match[1]) if match else 0 for name, match in found.items()}
+    return number[1]
 
 
 @cache
-def _logging_nvcc() -> str:
-    """nvcc, with its output kept beside the source. PyCUDA would give ptxas's report only as a Python warning."""
-    script = f"""#!/bin/sh
-for word; do
-  case $word in --pre-include=*/unit.cu) unit=${{word#*=}}; exec >"${{unit%/*}}/compile.log" 2>&1;; esac
-done
-{COMPILER_LIMITS} {shlex.quote(find_nvcc())} "$@"
-"""
-
-    def fill(folder: Path) -> None:
-        (folder / "nvcc").write_text(script)
-        (folder / "nvcc").chmod(0o755)
-
-    return str(cached(identity(script), fill) / "nvcc")
+def _settings() -> str:
+    """What nvcc says of its own folders."""
+    command = [find_nvcc(), "--dryrun", "--cubin", SOURCE]
+    return subprocess.run(command, capture_output=True, text=True, check=False).stderr
 
 
-def _options(unit: TranslationUnit, folder: Path) -> list[str]:
-    includes = [f"-I{headers.locate()}" for headers in unit.include_dirs]
-    return ["-std=c++17", "-Xptxas=-v", *includes, *unit.flags, f"--pre-include={folder / 'unit.cu'}"]
+def _folders(variable: str) -> list[str]:
+    lines = re.findall(rf"^#\$ \w*{variable}=(.*)", _settings(), re.MULTILINE)
+    return [os.path.normpath(name) for name in re.findall(r'"(?:-[IL])?(/[^"]+)"', " ".join(lines))]
 
 
-def source_module_arguments(unit: TranslationUnit, folder: Path) -> dict[str, Any]:
-    """The source holds no `#include`, or PyCUDA would run the preprocessor on every hit in its cache."""
-    return {
-        "source": f"// {folder.name}\n",
-        "nvcc": _logging_nvcc(),
-        "options": _options(unit, folder),
-        "no_extern_c": True,
-        "arch": unit.arch,
-        "cache_dir": str(folder),
-    }
+def library_folders() -> list[str]:
+    return [folder for folder in _folders("LIBRARIES") if not folder.endswith("stubs")]
 
 
-def build(unit: TranslationUnit) -> Path:
-    """Fills the cache that `SourceModule` reads."""
-    from pycuda import compiler, driver
-
-    def fill(folder: Path) -> None:
-        (folder / "unit.cu").write_text(unit.source, encoding="utf-8")
-        try:
-            (folder / "kernel.cubin").write_bytes(compiler.compile(**source_module_arguments(unit, folder)))
-        except driver.CompileError:
-            raise CompileError(read_text(folder / "compile.log")) from None
-
-    return cached(identity(unit, nvcc_version()), fill)
+def own_folders() -> tuple[str, ...]:
+    host = shutil.which(os.environ.get("NVCC_CCBIN", "gcc"))
+    return (*_folders("INCLUDES"), *(standard_folders(host) if host else ()))
 
 
-def build_without_pycuda(unit: TranslationUnit) -> Path:
-    def fill(folder: Path) -> None:
-        (folder / "unit.cu").write_text(unit.source, encoding="utf-8")
-        (folder / "kernel.cu").touch()
-        command = [_logging_nvcc(), "--cubin", *_options(unit, folder), "-arch", unit.arch, "kernel.cu"]
-        if subprocess.run(command, cwd=folder, check=False).returncode:
-            raise CompileError(read_text(folder / "compile.log"))
+def _library_options(unit: TranslationUnit, folder: Path) -> list[str]:
+    if "cuda" in unit.link:  # an empty stand-in links on any machine, and the driver has the functions
+        run_compiler(["gcc", "-shared", "-xc", os.devnull, "-Wl,-soname,libcuda.so.1", "-o", "libcuda.so"], folder)
+    # One shared runtime serves all launchers, and lets each be unloaded after its trial.
+    options = [
+        "--shared",
+        "-O2",
+        "-cudart=shared",
+        f"-Xcompiler={_HOST_FLAGS}",
+        "-Xlinker=--gc-sections,--no-as-needed",
+    ]
+    options += [f"-Xlinker=-rpath,{name}" for name in library_folders()]
+    return [*options, "-L.", *(f"-l{name}" for name in unit.link)]
 
-    return cached(identity(unit, nvcc_version(), "direct"), fill)
 
-
-def read_cubin(folder: Path) -> Cubin:
-    return Cubin((folder / "kernel.cubin").read_bytes(), read_text(folder / "compile.log"))
+def compile_unit(unit: TranslationUnit, search: SearchPath, folder: Path) -> None:
+    command = [
+        find_nvcc(),
+        "-std=c++17",
+        "-Xptxas=-v",
+        f"-gencode=arch={unit.arch.replace('sm', 'compute')},code={unit.arch}",
+    ]
+    if any(flag.startswith(("-std", "--std")) for flag in unit.flags):
+        command.remove("-std=c++17")
+    command += _library_options(unit, folder) if unit.is_launcher else ["--cubin"]
+    command += [f"-Xcompiler=-iquote{name}" for name in search.quoted]
+    command += [f"-I{name}" for name in search.angled]
+    run_compiler([*command, *unit.flags, "-MD", "-MF", DEPENDENCIES, "-o", OUTPUT, SOURCE], folder)

@@ -1,87 +1,122 @@
-"""Wraps a kernel's source so that it compiles alone, and only if its signature matches the YAML's `args`."""
+"""The text that goes around a user's file, so that it compiles only if its signature matches the YAML's `args`.
 
-import re
-from collections.abc import Collection, Mapping, Sequence
-
-from pipeline.schema.dtypes import Array, DType, Scalar
-from pipeline.schema.plan import Argument, TensorMap
-
-ENTRY = "pipeline_entry"
-
-_TRAITS = """
-namespace pipeline_stub {
-template <int I, class... P> struct Nth { using type = struct Missing; };
-template <class F, class... P> struct Nth<0, F, P...> { using type = F; };
-template <int I, class F, class... P> struct Nth<I, F, P...> : Nth<I - 1, P...> {};
-template <int I, class... P> typename Nth<I, P...>::type nth(void (*)(P...));
-template <class... P> std::integral_constant<int, sizeof...(P)> count(void (*)(P...));
-// The signed and unsigned integers of one width pass for each other.
-template <class P, class E> constexpr bool is = std::is_same_v<P, E>;
-template <class P, class E> constexpr bool like() {
-  if constexpr (std::is_integral_v<P> && std::is_integral_v<E>) return sizeof(P) == sizeof(E);
-  else return is<P, E>;
-}
-// A kernel may also see an array as void* or as vectors such as float4.
-template <class P, class E> constexpr bool points_to() {
-  using V = std::remove_cv_t<std::remove_pointer_t<P>>;
-  if constexpr (!std::is_pointer_v<P>) return false;
-  else if constexpr (std::is_class_v<V>) return is<V, E> || sizeof(V) > 2;
-  else return is<V, void> || like<V, E>();
-}
-template <class P> constexpr bool writable = !std::is_const_v<std::remove_pointer_t<P>>;
+A file may define any macro. So all that can be said before the file is said there, and what follows it uses only
+keywords and names that begin with `pipeline_`.
 """
 
+from itertools import product
+from pathlib import Path
 
-def _cpp(value: object) -> str:
-    if isinstance(value, bool):
-        return str(value).lower()
-    return value.cpp if isinstance(value, DType) else str(value)
+from pipeline.schema.dtypes import DType
+from pipeline.schema.plan import Parameter, TranslationUnit
 
-
-def _expectation(parameter: str, argument: Argument, written: Collection[str]) -> tuple[str, str]:
-    match argument:
-        case Scalar(dtype):
-            return f"like<{parameter}, {dtype.cpp}>()", f"a scalar of {dtype}"
-        case Array(dtype, _, name) if name in written:
-            return f"points_to<{parameter}, {dtype.cpp}>() && writable<{parameter}>", f"{name}, {dtype} to be written"
-        case Array(dtype, _, name):
-            return f"points_to<{parameter}, {dtype.cpp}>()", f"{name}, an array of {dtype}"
-        case TensorMap():
-            return f"is<{parameter}, CUtensorMap>", "a tensor map"
-    return f"std::is_pointer_v<{parameter}>", "a null pointer"
+ENTRY = "pipeline_entry"
+_TRAITS = Path(__file__).with_name("signature.cuh").read_text()
+_LAUNCHER = Path(__file__).with_name("launcher.cuh").read_text()
+_MOST_GUESSED_INPUTS = 4
 
 
-def translation_unit(
-    source: str,
-    symbol: str,
-    template: Sequence[object],
-    args: Sequence[Argument],
-    defines: Mapping[str, object],
-    written: Collection[str] = (),
-    constants: Mapping[str, Array] = {},
-    own_headers: Collection[str] = (),
-) -> str:
-    used = [*template, *defines.values(), *(arg.dtype for arg in args if isinstance(arg, Array | Scalar))]
-    used += [array.dtype for array in constants.values()]
-    headers = ["stdint.h", "type_traits", *sorted({t.header for t in used if isinstance(t, DType) and t.header})]
-    if any(isinstance(argument, TensorMap) for argument in args):
+def _element(dtype: DType | None) -> str:
+    return dtype.cpp if dtype else "void"
+
+
+def _check(parameter: Parameter, declared: str) -> tuple[str, str]:
+    """A condition on the declared type, and what the YAML gives it."""
+    element, dtype, name = _element(parameter.dtype), parameter.dtype, parameter.name
+    checks = {
+        "scalar": (f"takes_scalar<{declared}, {element}>()", f"a scalar of {dtype}"),
+        "input": (f"points_to<{declared}, {element}>()", f"{name}, an array of {dtype}"),
+        "output": (f"writes_to<{declared}, {element}>()", f"{name}, {dtype} to be written"),
+        "null": (f"is_pointer<{declared}>", "a null pointer"),
+        "tensor map": (f"same<{declared}, CUtensorMap>", "a tensor map"),
+        "stream": (f"same<{declared}, CUstream_st*>", "the stream"),
+    }
+    if parameter.count > 1:
+        return f"takes_vector<{declared}, {element}, {parameter.count}>()", f"a vector of {parameter.count} {dtype}"
+    return checks[parameter.kind]
+
+
+def _guessed_signatures(signature: tuple[Parameter, ...]) -> list[str]:
+    """The parameter lists that `args` could mean exactly. One of them picks among overloads."""
+    inputs = sum(parameter.kind == "input" for parameter in signature)
+    choices = []
+    for parameter in signature:
+        element = _element(parameter.dtype)
+        spellings = {
+            "scalar": [element],
+            "input": [f"const {element}*", f"{element}*"][: 2 if inputs <= _MOST_GUESSED_INPUTS else 1],
+            "output": [f"{element}*"],
+            "null": ["const void*"],
+            "tensor map": ["CUtensorMap"],
+            "stream": ["CUstream_st*"],
+        }
+        choices.append(spellings[parameter.kind])
+    return [", ".join(types) for types in product(*choices)]
+
+
+def _assertions(unit: TranslationUnit, signature: tuple[Parameter, ...]) -> list[str]:
+    symbol, count = unit.code.symbol, len(signature)
+    advice = "" if unit.is_launcher else ". A struct is built by a `launcher`"
+    lines = [f'static_assert(Signature<Function_>::count == {count}, "{symbol} does not take {count} args");']
+    for index, parameter in enumerate(signature):
+        declared = f"typename Signature<Function_>::template At<{index}>"
+        condition, given = _check(parameter, declared)
+        message = f"parameter {index + 1} of {symbol} does not match args, which gives it {given}"
+        lines.append(f'static_assert({condition} || is_struct<{declared}>, "{message}");')
+        lines.append(f'static_assert({condition} || !is_struct<{declared}>, "{message}{advice}");')
+    return lines
+
+
+def _types(unit: TranslationUnit) -> list[DType]:
+    parameters = [*(unit.signature or ()), *(parameter for _, parameter in unit.constants)]
+    used = [*unit.template, *(value for _, value in unit.defines), *(parameter.dtype for parameter in parameters)]
+    return list(dict.fromkeys(each for each in used if isinstance(each, DType)))
+
+
+def _before(unit: TranslationUnit, signature: tuple[Parameter, ...]) -> list[str]:
+    headers = ["stdint.h", "type_traits", *sorted({dtype.header for dtype in _types(unit) if dtype.header})]
+    if any(parameter.kind == "tensor map" for parameter in signature):
         headers.append("cuda.h")
-    lines = [f"#include <{header}>" for header in headers]
-    if defines:  # macros such as T or N would break system headers that came after them
-        for header in re.findall(r"#\s*include\s*(<[^>\n]+>)", source):
-            if header[1:-1] not in own_headers:
-                lines.append(f"#if __has_include({header})\n#include {header}\n#endif")
-    lines += [f"#define {name} {_cpp(value)}" for name, value in defines.items()]
-    instance = f"{symbol}<{', '.join(map(_cpp, template))}>" if template else symbol
-    lines += [source, '#line 1 "the launch in the YAML"', f'extern "C" {{ __device__ auto {ENTRY} = &{instance}; }}']
-    lines += [*(f"#undef {name}" for name in defines), _TRAITS]
-    checks = [(f"decltype(count({ENTRY}))::value == {len(args)}", f"{symbol} does not take {len(args)} args")]
-    for index, argument in enumerate(args):
-        condition, given = _expectation(f"decltype(nth<{index}>({ENTRY}))", argument, written)
-        checks.append((condition, f"parameter {index + 1} of {symbol} does not match args, which gives it {given}"))
-    for name, array in constants.items():
-        element = f"std::remove_all_extents_t<decltype(::{name})>"
-        fits = f"points_to<{element}*, {array.dtype.cpp}>() && sizeof(::{name}) >= {array.nbytes}"
-        checks.append((fits, f"the constant {name} cannot hold {array.name}, which is {array.count} of {array.dtype}"))
-    lines += [f'static_assert({condition}, "{message}");' for condition, message in checks]
-    return "\n".join([*lines, "}\n"])
+    lines = ['#line 1 "the launch in the YAML"', *(f"#include <{header}>" for header in headers), _TRAITS]
+    lines += [f"using pipeline_{dtype} = {dtype.cpp};" for dtype in _types(unit)]
+    for types in _guessed_signatures(signature):
+        lines.append(
+            f"template <class Result_> auto pipeline_pick(Result_ (*exact_)({types}), long) -> decltype(exact_);"
+        )
+    lines += ["namespace pipeline_stub {", "template <class Function_> struct Checked {"]
+    lines += [*_assertions(unit, signature), "using pipeline_type = Function_;", "};", "}"]
+    lines.append(
+        "template <class Function_> using pipeline_checked = typename pipeline_stub::Checked<Function_>::pipeline_type;"
+    )
+    if unit.is_launcher:
+        lines.append(_LAUNCHER)
+    return lines + [
+        f"#define {name} {value.cpp if isinstance(value, DType) else value}" for name, value in unit.defines
+    ]
+
+
+def _after(unit: TranslationUnit) -> list[str]:
+    arguments = ", ".join(f"pipeline_{value}" if isinstance(value, DType) else value for value in unit.template)
+    address = f"&{unit.code.symbol}<{arguments}>" if arguments else f"&{unit.code.symbol}"
+    lines = ['#line 1 "the launch in the YAML"']
+    lines.append(f"using pipeline_function = pipeline_checked<decltype(pipeline_pick({address}, 0))>;")
+    for name, constant in unit.constants:
+        fits = f"pipeline_holds<decltype(::{name}), pipeline_{constant.dtype}, {constant.count}>"
+        message = f"the constant {name} cannot hold {constant.name}, which is {constant.count} of {constant.dtype}"
+        lines.append(f'static_assert({fits}, "{message}");')
+    if not unit.is_launcher:
+        return [*lines, f'extern "C" {{ __device__ pipeline_function {ENTRY} = {address}; }}']
+    exports = {"pipeline_launcher": f"pipeline_function({address})"}
+    if unit.setup:
+        exports["pipeline_setup"] = f"pipeline_setup_of<pipeline_function>(&{unit.setup})"
+    for name, function in exports.items():
+        lines.append(f"pipeline_text {name}(pipeline_arguments pipeline_given) {{")
+        lines += [f"  return pipeline_call({function}, pipeline_given);", "}"]
+    return lines
+
+
+def wrapped(unit: TranslationUnit, body: str) -> str:
+    """`body` is the user's file, or a line that includes it."""
+    if unit.signature is None:
+        return f"{body}\n"
+    return "\n".join([*_before(unit, unit.signature), body, *_after(unit), ""])

@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from pipeline.code.files import Function
 from pipeline.code.functions import call_by_name, load, parameters
+from pipeline.code.identity import identity
+from pipeline.code.sources import Function
 from pipeline.data.appeals import Appeal
 from pipeline.data.blind_spots import blind_spots
 from pipeline.data.bounds import Derived, LongSum, derive, on_whole_numbers
@@ -18,7 +19,7 @@ from pipeline.data.expected import Expected
 from pipeline.data.generators import generate, is_random, is_signed_random
 from pipeline.data.reference import Reference
 from pipeline.data.stated import from_expect
-from pipeline.schema.plan import Problem, Source, StoredInput, identity
+from pipeline.schema.plan import Problem, Source, StoredInput
 
 MAX_CACHE_BYTES = 10 * 2**30
 _MOST_CASES = 16  # trials come problem by problem, so older ones are of no use

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.code.files import Function
 from pipeline.code.functions import call_by_name
+from pipeline.code.sources import Function
 from pipeline.data.chunks import map_chunks
 from pipeline.errors import UsageError
 from pipeline.schema.dtypes import Array, DType

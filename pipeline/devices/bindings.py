@@ -1,29 +1,28 @@
-"""What PyCUDA lacks, from cuda-bindings."""
+"""Small pieces of the driver's API, from cuda-bindings."""
 
 import ctypes
-import math
 from typing import Any
 
 from cuda.bindings import driver as bindings
 
-from pipeline.devices.device import Run
+from pipeline.devices.device import Fault, Run
 from pipeline.schema.plan import TensorMap
 
 _TENSOR_TYPES = {"fp64": "FLOAT64", "fp32": "FLOAT32", "tf32": "FLOAT32", "fp16": "FLOAT16", "bf16": "BFLOAT16"}
-_TENSOR_TYPES |= {"fp8": "UINT8", "int8": "UINT8"}
+_TENSOR_TYPES |= {"fp8": "UINT8", "int8": "UINT8", "int16": "UINT16"}
 
 
 def checked(answer: tuple[Any, ...]) -> Any:
-    if answer[0] != bindings.CUresult.CUDA_SUCCESS:
-        raise RuntimeError(f"the CUDA driver answered {answer[0].name}")
+    """The result of a call to the driver, which gives its status first."""
+    if answer[0]:
+        raise Fault(f"the CUDA driver answered {answer[0].name}")
     return answer[1] if len(answer) > 1 else None
 
 
 def encode_tensor_map(tensor_map: TensorMap, address: int) -> bytes:
-    """The driver counts dimensions from the innermost."""
+    """The 128 bytes of a CUtensorMap. The driver counts dimensions from the innermost."""
     array, swizzle = tensor_map.array, f"{tensor_map.swizzle}B" if tensor_map.swizzle else "NONE"
-    extents = array.shape[::-1]
-    strides = [array.dtype.size * math.prod(extents[:rank]) for rank in range(1, len(extents))]
+    extents, strides = array.shape[::-1], tensor_map.strides[::-1]
     element = _TENSOR_TYPES.get(array.dtype.name, array.dtype.name.upper())
     encoded = checked(
         bindings.cuTensorMapEncodeTiled(

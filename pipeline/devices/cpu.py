@@ -1,23 +1,23 @@
 """The CPU device: real kernels on emulated threads, and the home of host baselines."""
 
-import _ctypes
 import ctypes
 import platform
 import time
-import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import psutil
 
-from pipeline.compilers import emulation
+from pipeline.compilers.compiler import Binary
 from pipeline.data.chunks import as_bytes, same_bytes
-from pipeline.devices.device import Loaded, Memory, Run, argument_bytes, missing_constant, pack
+from pipeline.devices.arguments import ByAddress, argument_bytes, no_tensor_maps
+from pipeline.devices.device import Addresses, Loaded, Memory, Run, Work, as_work, missing_constant
+from pipeline.devices.launchers import Library, load_launcher
 from pipeline.errors import Skip
-from pipeline.schema.dtypes import Array
-from pipeline.schema.plan import Launch, Target, TensorMap
+from pipeline.schema.dtypes import Array, Scalar
+from pipeline.schema.plan import Launch, Launcher, Target
 
 
 @cache
@@ -33,7 +33,7 @@ def _bytes_at(address: int, nbytes: int) -> np.ndarray:
 
 class CpuDevice:
     stream = 0
-    hides_launch_cost = True
+    tick_ms = 0.0
 
     def __init__(self) -> None:
         self.target = Target(cpu_name())
@@ -62,33 +62,45 @@ class CpuDevice:
     def view(self, address: int, array: Array) -> np.ndarray:
         return _bytes_at(address, array.nbytes).view(array.dtype.numpy).reshape(array.shape)
 
-    def load(self, launch: Launch, addresses: Mapping[str, int]) -> Loaded:
-        words = []
-        for argument in launch.args:
-            if isinstance(argument, TensorMap):
-                raise Skip("uses TMA, which the CPU device does not emulate")
-            words.append(argument_bytes(argument, addresses))
-        library = ctypes.CDLL(str(emulation.build(launch.unit) / "kernel.so"))
-        call = ((ctypes.c_uint * 6)(*launch.grid, *launch.block), ctypes.c_size_t(launch.shared), pack(words))
+    def copy(self, target: int, source: int, nbytes: int, stream: int) -> None:
+        ctypes.memmove(target, source, nbytes)
 
-        def run() -> None:
-            library.emulated_launch(*call)
+    def set(self, address: int, count: int, value: Scalar, stream: int) -> None:
+        _bytes_at(address, count * value.dtype.size).view(value.dtype.numpy)[:] = value.value
 
-        weakref.finalize(run, _ctypes.dlclose, library._handle)  # the next trial starts with fresh __device__ variables
-        if missing := [name for name in launch.constants if not hasattr(library, name)]:
-            raise missing_constant(missing[0])
-        return Loaded(
-            run, {}, {name: ctypes.addressof(ctypes.c_char.in_dll(library, name)) for name in launch.constants}
-        )
+    def load(self, step: Launch | Launcher, binary: Binary) -> Loaded:
+        if isinstance(step, Launcher):
+            return load_launcher(step, Library(binary), no_tensor_maps)
+        if step.cooperative:
+            raise Skip("is a cooperative launch, and the CPU device runs one block at a time")
+        library, shape = Library(binary), (ctypes.c_uint * 6)(*step.grid, *step.block)
+        emulate = library.function("pipeline_emulate")
+
+        def bind(addresses: Addresses, stream: int) -> Run:
+            arguments = ByAddress(argument_bytes(step.args, addresses, stream, no_tensor_maps))
+            launch = (ctypes.c_size_t * 3)(ctypes.addressof(shape), step.shared, arguments.address)
+            return lambda _keeps=(library, shape, arguments): emulate(ctypes.addressof(launch))  # type: ignore[misc]
+
+        constants = {}
+        for name in step.constants:
+            if not hasattr(library.symbols, name):
+                raise missing_constant(name)
+            constants[name] = ctypes.addressof(ctypes.c_char.in_dll(library.symbols, name))
+        return Loaded(bind, {}, constants)
 
     def synchronize(self) -> None:
         """Runs end before they return."""
 
-    def time(self, runs: Sequence[Run], cold: bool) -> list[float]:
+    def watch(self, work: Work) -> None:
+        """The host's clock sees all that a run does before it returns."""
+
+    def time(self, runs: Sequence[Work | Run], cold: bool) -> list[float]:
         """Host time. The host's caches are left as they are."""
         times = []
-        for run in runs:
-            start = time.perf_counter()
-            run()
-            times.append((time.perf_counter() - start) * 1e3)
+        for work in as_work(runs):
+            with work.scope():
+                work.prepare()
+                start = time.perf_counter()
+                work.run()
+                times.append((time.perf_counter() - start) * 1e3)
         return times

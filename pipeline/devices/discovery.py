@@ -1,15 +1,12 @@
-"""Chooses a device and its compiler."""
+"""Chooses a device."""
 
 import ctypes
 import shutil
 from pathlib import Path
 
-from pipeline.code.files import read_text
-from pipeline.compilers import emulation, nvcc
 from pipeline.devices.cpu import CpuDevice
 from pipeline.devices.device import Device
 from pipeline.errors import UsageError
-from pipeline.schema.plan import TranslationUnit
 
 
 def driver_is_installed() -> bool:
@@ -39,9 +36,3 @@ def open_device(kind: str) -> Device:
         raise UsageError(
             f"the GPU cannot be used: {error}. Check nvidia-smi and CUDA_VISIBLE_DEVICES, or emulate with device=cpu."
         ) from None
-
-
-def compile_unit(unit: TranslationUnit) -> str:
-    """Fills the cache that the worker loads from, and returns the compiler's log."""
-    folder = emulation.build(unit) if unit.arch == "cpu" else nvcc.build(unit)
-    return read_text(folder / "compile.log")

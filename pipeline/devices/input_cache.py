@@ -17,7 +17,7 @@ class InputCache:
         self._copies: dict[int, tuple[np.ndarray, Any]] = {}  # holding the array keeps its id its own
 
     def remember(self, address: int, values: np.ndarray) -> None:
-        """They have just been written there."""
+        """Keeps a copy of the values, taken from the address that they have just been written to."""
         if values.nbytes <= _LARGEST and not values.nbytes % 16:
             if len(self._copies) == _MOST:
                 del self._copies[next(iter(self._copies))]

@@ -1,140 +1,150 @@
-"""Composes the points of a sweep. Hydra's own multirun takes over 0.1 s a job, so it composes once per experiment."""
+"""From the keys that a user gave to the points of a sweep. Hydra's own multirun would take over 0.1 s for each."""
 
 import math
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import chain, product
 from pathlib import Path
 from typing import Any, cast
 
-import yaml
-from hydra import compose, initialize_config_dir
 from hydra.core.override_parser.types import Glob
-from hydra.errors import HydraException
+from hydra.core.utils import setup_globals
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from pipeline.code.files import CONF, read_yaml
+from pipeline.code.sources import is_function
 from pipeline.errors import UsageError, unknown
 from pipeline.planning.catalogue import Catalogue
-from pipeline.planning.expansion import Point
+from pipeline.planning.experiments import Experiment, no_experiment, read_experiment
 from pipeline.planning.overrides import MAX_TRIALS, parse_override
+from pipeline.planning.points import RESERVED_KEYS, Point, PointMaker
 from pipeline.planning.restore import Restored
 
-Axes = dict[str, list[Any]]
+Axes = dict[str, list[Any]]  # the values that each key takes
 GROUPS = ("kernel", "timing", "executor", "experiment")
 _GENERAL_KEYS = {*read_yaml(CONF / "config.yaml"), *GROUPS} - {"defaults", "grids"}
 _OF_ONE_RUN = ("out", "retry", "tracking", "executor", "gpus")
-_RESERVED_KEYS = _GENERAL_KEYS - {"gpus", "read", "sanitize"}  # a kernel that has a key of such a name keeps it
+
+
+def parse_axes(words: Iterable[str], catalogue: Catalogue) -> Axes:
+    axes: Axes = {}
+    for key, values in map(parse_override, words):
+        if isinstance(values, Glob):
+            values = values.filter(catalogue.names("kernel" if key == "baseline" else key))
+        if not values:
+            raise UsageError(f"the sweep over {key} has no values. Check its glob() or range().")
+        axes["baseline" if key == "baseline.kernel" else key] = values
+    return axes
 
 
 @dataclass(frozen=True)
-class Request:
-    overrides: Sequence[str]
-    multirun: bool
-    catalogue: Catalogue
+class SweepConfig:
+    """What was asked for, on the command line or from Python."""
+
+    axes: Axes
+    catalogue: Catalogue = field(default_factory=Catalogue)
     stored: Restored | None = None  # a trial to start from, in place of the defaults
 
     def points(self) -> list[Point]:
-        typed = self._axes(self.overrides)
-        for key, values in typed.items():
-            if len(values) > 1 and not self.multirun and key != "gpus":
-                raise UsageError(f"{key} has {len(values)} values. Add -m to sweep over them, or give one.")
-        return [point for name in typed.pop("experiment", [None]) for point in self._experiment(name, typed)]
+        names = self.axes.get("experiment", [None])
+        experiments = [no_experiment() if name is None else read_experiment(name, self.catalogue) for name in names]
+        layouts = [(experiment, self._base(experiment), self._grids(experiment)) for experiment in experiments]
+        kernels = (
+            value
+            for _, base, grids in layouts
+            for grid in grids
+            for key in ("kernel", "baseline")
+            for value in grid.get(key, [base[key]])
+        )
+        self.catalogue.tell_apart(kernel for kernel in kernels if kernel and not is_function(kernel))
+        return [point for layout in layouts for point in self._points(*layout)]
 
-    def _axes(self, words: Sequence[str]) -> Axes:
-        axes: Axes = {}
-        for key, values in map(parse_override, words):
-            if isinstance(values, Glob):
-                values = values.filter(self.catalogue.names("kernel" if key == "baseline" else key))
-            if not values:
-                raise UsageError(f"the sweep over {key} has no values. Check its glob() or range().")
-            axes[key] = values
-        return axes
+    @property
+    def _typed(self) -> Axes:
+        return {key: values for key, values in self.axes.items() if key != "experiment"}
 
-    def _compose(self, experiment: str | None) -> tuple[dict[str, Any], list[Axes]]:
-        """The configuration before the command line, and the grids that it declares."""
-        overrides = [f"hydra.searchpath=[{f'file://{folder}'!r}]" for folder in self.catalogue.folders[1:]]
-        if experiment is not None:
-            path = self.catalogue.find("experiment", experiment)
-            read_yaml(path)  # for its clearer messages
-            overrides.append(f"experiment={experiment}")
-        try:
-            with warnings.catch_warnings(action="ignore"), initialize_config_dir(str(CONF), version_base="1.3"):
-                composed = compose("config", overrides, return_hydra_config=True)
-        except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
-            raise UsageError(f"experiment={experiment}: {' '.join(str(error).split())[:400]}") from None
-        config = cast(dict[str, Any], OmegaConf.to_container(composed))
-        hydra = config.pop("hydra")
-        if "experiment" in config:
-            raise UsageError(f"experiment={experiment} must start with the line `# @package _global_`. Add it.")
-        if isinstance(config["kernel"], dict):
-            config["kernel_name"] = hydra["runtime"]["choices"]["kernel"]
-        config["tracking"]["experiment"] = config["tracking"]["experiment"] or experiment or "kernels"
-        grids = config.pop("grids")
-        if not (grids and isinstance(grids, list) and all(isinstance(grid, dict) for grid in grids)):
-            raise UsageError(f"experiment={experiment}: write `grids` as a list of {{key: values}}.")
-        common = hydra["sweeper"]["params"] or {}
-        return config, [self._axes([_as_word(*item) for item in (common | grid).items()]) for grid in grids]
-
-    def _experiment(self, name: str | None, typed: Axes) -> list[Point]:
-        base, declared = self._compose(name)
+    def _base(self, experiment: Experiment) -> dict[str, Any]:
+        """The configuration before any grid."""
+        base = {key: _beside(experiment, key, value) for key, value in experiment.config.items()}
+        if isinstance(peer := base["baseline"], dict):
+            base |= {f"baseline.{key}": value for key, value in peer.items() if key != "kernel"}
+            base["baseline"] = _beside(experiment, "baseline", peer.get("kernel"))
         if self.stored:
             base |= {key: value for key, value in self.stored.config.items() if key not in _OF_ONE_RUN}
             base["tracking"]["experiment"] = self.stored.config["tracking"]["experiment"]
-        grids = [self._with_cards_together(base, grid | typed) for grid in declared]
+        if "baseline" in self.axes:  # the parameters were of another baseline
+            base = {key: value for key, value in base.items() if not key.startswith("baseline.")}
+        if "size" in self.axes:
+            base["cpu_size"] = None
+        return base
+
+    def _grids(self, experiment: Experiment) -> list[Axes]:
+        grids = []
+        for written in experiment.grids:
+            axes = parse_axes([_as_word(key, values) for key, values in written.items()], self.catalogue)
+            own = {key: [_beside(experiment, key, value) for value in values] for key, values in axes.items()}
+            grids.append(own | self._typed)
+        return grids
+
+    def _points(self, experiment: Experiment, base: dict[str, Any], grids: list[Axes]) -> list[Point]:
+        grids = [self._with_cards_together(base, grid) for grid in grids]
         if (count := sum(math.prod(map(len, grid.values())) for grid in grids)) > MAX_TRIALS:
             raise UsageError(f"this sweep has at least {count:,} trials, and the limit is {MAX_TRIALS:,}. Split it.")
-        if "size" in typed:
-            base["cpu_size"] = None
-        choices = (dict(zip(grid, values, strict=True)) for grid in grids for values in product(*grid.values()))
-        points = [self._point(base, choice) for choice in choices]
+        own = [path for folder in self.catalogue.folders[1:] for path in (folder / "experiment", folder)]
+        folders = [*(self.stored.folders if self.stored else ()), *own, Path.cwd(), *experiment.folders]
+        maker = PointMaker(self.catalogue, list(dict.fromkeys(folders)))
+        points: list[Point] = []
+        for grid in grids:
+            kernels = [self.catalogue.text(kernel).content for kernel in grid.get("kernel", [base["kernel"]])]
+            interpolates = "${" in repr((base, grid, kernels))
+            for values in product(*grid.values()):
+                points.append(maker.make(self._config(base, dict(zip(grid, values, strict=True)), interpolates)))
         # When the user picks other kernels, the experiment's parameters may well fit none of them.
-        _check_keys(points, [*typed] if "kernel" in typed or self.stored else [*base, *chain(*grids)])
+        _check_keys(points, [*self._typed] if "kernel" in self.axes or self.stored else [*base, *chain(*grids)])
         return points
 
     def _with_cards_together(self, base: Mapping[str, Any], grid: Axes) -> Axes:
         """`gpus=0,1` is one value, unless it is a kernel's own parameter."""
         if "gpus" not in grid:
             return grid
-        kernels = (self._point(base, {"kernel": name}).kernel for name in grid.get("kernel", [base["kernel"]]))
+        kernels = map(self.catalogue.kernel, grid.get("kernel", [base["kernel"]]))
         cards = [card for value in grid["gpus"] for card in (value if isinstance(value, list) else [value])]
         return grid if cards == [None] or any("gpus" in kernel.keys for kernel in kernels) else grid | {"gpus": [cards]}
 
-    def _point(self, base: Mapping[str, Any], choice: Mapping[str, Any]) -> Point:
-        config = {**base, **{key: value for key, value in choice.items() if "." not in key}}
-        name = config.pop("kernel_name", None)
+    def _config(self, base: Mapping[str, Any], choice: Mapping[str, Any], interpolates: bool) -> dict[str, Any]:
+        """One point's keys, with the groups read and the dotted keys in their places."""
+        dotted = {key: value for key, value in choice.items() if "." in key and not key.startswith("baseline.")}
+        config = {**base, **{key: value for key, value in choice.items() if key not in dotted}}
         for group in ("timing", "executor"):
             if not isinstance(config[group], dict):
                 config[group] = self.catalogue.read(self.catalogue.find(group, config[group]))
-        path = self.catalogue.find("kernel", name if isinstance(config["kernel"], dict) else config["kernel"])
-        if not isinstance(config["kernel"], dict):
-            config["kernel"] = self.catalogue.read(path)
-        for key, value in choice.items():
-            if "." in key:
-                config = _with_value(config, key.split("."), value)
-        if "${" in repr(config):
-            try:
-                config = cast(dict[str, Any], OmegaConf.to_container(OmegaConf.create(config), resolve=True))
-            except OmegaConfBaseException as error:
-                raise UsageError(f"{error.full_key}: {str(error).splitlines()[0]}. Check the ${{...}}.") from None
-        if not isinstance(config["inputs"], dict):
-            raise UsageError("`inputs` needs the input's name. Write it like inputs.a=FILE.")
-        if not isinstance(config["tracking"], dict):
-            raise UsageError("`tracking` needs a key. Write it like tracking.uri=sqlite:///FILE.db.")
-        config = {key: value for key, value in config.items() if value is not None or key in _RESERVED_KEYS}
-        baseline = config["baseline"] and self.catalogue.kernel(config["baseline"])
-        return Point(config, self.catalogue.define(path, config["kernel"]), baseline or None)
-
-    @property
-    def code_folders(self) -> list[Path]:
-        own = [path for folder in self.catalogue.folders[1:] for path in (folder / "experiment", folder)]
-        return [*own, Path.cwd()]
+        text = self.catalogue.text(config["kernel"])
+        config["kernel"] = text.content
+        for key, value in dotted.items():
+            config = _with_value(config, key.split("."), value)
+        if interpolates:
+            config = _resolved(config)
+        config["kernel"] = self.catalogue.changed(text, config["kernel"])
+        return {key: value for key, value in config.items() if value is not None or key in RESERVED_KEYS}
 
 
 def _as_word(key: str, values: object) -> str:
-    return f"{key}={','.join(map(str, values)) if isinstance(values, list) else 'null' if values is None else values}"
+    """A grid's values have the command line's grammar, and YAML may have split uniform(0,1) at its comma."""
+    listed = values if isinstance(values, list) else [values]
+    return f"{key}={','.join('null' if value is None else str(value) for value in listed)}"
+
+
+def _beside(experiment: Experiment, key: str, value: Any) -> Any:
+    """A file that an experiment names is looked for in the current folder, and then beside the experiment."""
+    if key == "inputs" and isinstance(value, dict):
+        return {name: _beside(experiment, "inputs.", each) for name, each in value.items()}
+    may_be_file = key in ("kernel", "baseline", "size") or key.startswith("inputs.")
+    if may_be_file and isinstance(value, str) and not os.path.isfile(value):  # noqa: PTH113 (never raises)
+        paths = (str(folder / value) for folder in experiment.folders)
+        return next(filter(os.path.isfile, paths), value)
+    return value
 
 
 def _with_value(tree: object, path: Sequence[str], value: object) -> Any:
@@ -145,23 +155,28 @@ def _with_value(tree: object, path: Sequence[str], value: object) -> Any:
     return {**branches, path[0]: _with_value(branches.get(path[0]), path[1:], value)}
 
 
-def _own_keys(points: Sequence[Point]) -> Iterator[str]:
-    for definition in {point.kernel for point in points}:
-        reserved = _RESERVED_KEYS - ({"size"} - definition.kernel.params.keys())
-        if taken := reserved.intersection(definition.keys):
-            raise UsageError(f"{definition.path}: {min(taken)!r} is one of the sweep's own keys. Rename it.")
-        yield from definition.keys
+def _resolved(config: dict[str, Any]) -> dict[str, Any]:
+    if not OmegaConf.has_resolver("now"):
+        setup_globals()
+    try:
+        resolved = OmegaConf.to_container(OmegaConf.create(config, flags={"allow_objects": True}), resolve=True)
+    except OmegaConfBaseException as error:
+        raise UsageError(f"{error.full_key}: {str(error).splitlines()[0]}. Check the ${{...}}.") from None
+    return cast(dict[str, Any], resolved)
 
 
 def _check_keys(points: Sequence[Point], keys: Sequence[str]) -> None:
-    known = {*_GENERAL_KEYS, *_own_keys(points)}
-    inputs = {name for point in points for name in point.kernel.op.inputs}
+    kernels = {point.kernel for point in points}
+    known = {*_GENERAL_KEYS, *(key for kernel in kernels for key in kernel.keys)}
+    inputs = {name for kernel in kernels for name in kernel.op.inputs}
     for key in keys:
         head, _, rest = key.partition(".")
         if head == "hydra":
             raise UsageError(f"{key} has no effect here. The sweep's folder is set with out=FOLDER.")
-        if head not in known and head != "kernel_name":
+        if head not in known:
             raise unknown("key", key, known)
-        named = [rest] if rest else points[0].config["inputs"]
+        if head == "baseline" and rest and not any(point.baseline for point in points):
+            raise UsageError(f"{key} is a parameter of the baseline, and there is none. Add baseline=KERNEL.")
+        named = [rest] if rest else dict(points[0].problem.inputs)
         if head == "inputs" and (strangers := set(named) - inputs):
             raise unknown("input", min(strangers), inputs)

@@ -2,33 +2,45 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pipeline.code.files import find_function, find_source, read_yaml
+from pipeline.code.files import read_yaml
+from pipeline.code.sources import Code, Function, Reference, Sources, describe, is_function
 from pipeline.errors import UsageError, unknown
 from pipeline.schema.dtypes import DType, parse_dtype
 from pipeline.schema.expressions import BUILT_IN, names_in
-from pipeline.schema.keys import Kernel, Op, validated
+from pipeline.schema.keys import Kernel, Op, Step, validated
 
 TARGET_NAMES = ("sms", "max_shared", "capability")
 WORKER_NAMES = ("stream", "device")
 
 
 @dataclass(frozen=True, eq=False)
+class KernelYaml:
+    """A kernel's keys before they are checked: from a file, a Python dict or a stored trial."""
+
+    path: Path  # code is looked for beside it, even if there is no such file
+    content: Mapping[str, Any] = field(repr=False)
+    name: str = ""  # by default the file's
+    op_path: Path | None = None  # where the operation came from, if it has been written in
+    sources: Sources | None = None  # a stored trial's files, in place of the disk
+    chosen: Mapping[str, "KernelYaml"] = field(default_factory=dict)  # stored kernels, by the names that `choose` gave
+
+
+@dataclass(frozen=True, eq=False)
 class Definition:
+    name: str
     path: Path
     op_path: Path
+    written: Mapping[str, Any]  # its keys as they were given
     kernel: Kernel
     dtypes: tuple[DType, ...]
-    mentioned: frozenset[str]
+    mentioned: frozenset[str]  # the names that the kernel's own expressions use
+    sources: Sources
     find_kernel: Callable[[str], "Definition"]  # for the one that `choose` names
-
-    @property
-    def name(self) -> str:
-        return self.path.stem
 
     @property
     def op(self) -> Op:
@@ -36,33 +48,72 @@ class Definition:
 
     @cached_property
     def content(self) -> dict[str, Any]:
-        """The YAML, with its operation written in."""
-        return self.kernel.model_dump(exclude_unset=True)
+        """The YAML as plain data, with its operation written in."""
+        return as_plain_data(self.kernel.model_dump(exclude_unset=True))
 
     @cached_property
     def keys(self) -> list[str]:
         """What a sweep may set, beside the general settings."""
         return [*self.op.sizes, *self.op.scalars, *self.op.options, *self.kernel.params]
 
+    @cached_property
+    def _folder(self) -> Path:
+        return self.path.parent
+
+    def step_source(self, step: Step) -> Code:
+        return self.sources.cuda(str(step.launch or step.launcher), self._folder)
+
+    def step_function(self, reference: Reference) -> Function:
+        return self.sources.function(reference, self._folder, owner=self.path)
+
+    def rule(self, reference: Reference) -> Function:
+        return self.sources.function(reference, self._folder)
+
+    def op_function(self, reference: Reference, *other_folders: Path) -> Function:
+        return self.sources.function(reference, self.op_path.parent, *other_folders)
+
+    @cached_property
+    def rules(self) -> list[Function]:
+        return [self.rule(rule) for rule in (self.kernel.defaults, self.kernel.derive, self.kernel.choose) if rule]
+
+    @cached_property
+    def code(self) -> list[Code]:
+        """All that the YAML names but its generators, whether or not a given trial uses it."""
+        steps = [self.step_function(step.call) if step.call else self.step_source(step) for step in self.kernel.steps]
+        return [*steps, *self.rules, *(self.op_function(each) for each in (self.op.reference, self.op.expect) if each)]
+
+    def generators(self, folders: Iterable[Path]) -> list[Function]:
+        named = [each for table in (self.op.generators, *self.op.probes.values()) for each in table.values()]
+        return [self.op_function(each, *folders) for each in named if is_function(each)]
+
+
+def as_plain_data(value: Any) -> Any:
+    """A copy that YAML and JSON can hold. A callable is only named."""
+    if isinstance(value, dict):
+        return {key: as_plain_data(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(as_plain_data, value))
+    if value is None or isinstance(value, str | int | float):
+        return value
+    return describe(value) if callable(value) else str(value)
+
 
 def define(
-    path: Path, content: Mapping[str, Any], find_op: Callable[[str], Path], find_kernel: Callable[[str], Definition]
+    text: KernelYaml, sources: Sources, find_op: Callable[[str], Path], find_kernel: Callable[[str], Definition]
 ) -> Definition:
-    op_path = path
-    if isinstance(name := content.get("op"), str):
-        op_path = path.parent / name if name.endswith((".yaml", ".yml")) else find_op(name)
+    path, content, op_path = text.path, text.content, text.op_path or text.path
+    if isinstance(op := content.get("op"), str):
+        op_path = path.parent / op if op.endswith((".yaml", ".yml")) else find_op(op)
         content = {**content, "op": validated(Op, read_yaml(op_path), op_path)}
     kernel = validated(Kernel, content, path)
     try:
-        mentioned = _check_names(kernel)
-        for step in kernel.steps:
-            (find_source if step.launch else find_function)(str(step.launch or step.call), path.parent)
-        for rule in filter(None, (kernel.defaults, kernel.derive, kernel.choose)):
-            find_function(rule, path.parent)
-        find_function(str(kernel.op.reference or kernel.op.expect), op_path.parent)
-        return Definition(path, op_path, kernel, tuple(map(parse_dtype, kernel.dtypes)), mentioned, find_kernel)
+        dtypes, mentioned = tuple(map(parse_dtype, kernel.dtypes)), _check_names(kernel)
+        name = text.name or path.stem
+        definition = Definition(name, path, op_path, text.content, kernel, dtypes, mentioned, sources, find_kernel)
+        _ = definition.code  # a missing file is reported now, and not by the first trial that needs it
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
+    return definition
 
 
 def _check_names(kernel: Kernel) -> frozenset[str]:

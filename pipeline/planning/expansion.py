@@ -1,109 +1,113 @@
 """From the points of a sweep's grid to its distinct trials."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
-from pipeline.code.files import find_function
-from pipeline.errors import UsageError, unknown
-from pipeline.planning.archive import pack
+import numpy as np
+
+from pipeline.code.identity import identity
+from pipeline.errors import UsageError
 from pipeline.planning.definition import Definition
-from pipeline.planning.planner import make_plan
+from pipeline.planning.packing import Packer
+from pipeline.planning.planner import make_plan, meets_requirements
+from pipeline.planning.points import Point
 from pipeline.planning.problems import Problems
-from pipeline.schema.keys import Value, validated
-from pipeline.schema.plan import Plan, Problem, Target, Trial, identity
-from pipeline.schema.settings import Settings
-from pipeline.system.credentials import without_password
+from pipeline.schema.plan import Plan, Problem, Target, Trial
 
 
 @dataclass(frozen=True)
-class Point:
-    config: dict[str, Any]
-    kernel: Definition
-    baseline: Definition | None
-
-    def general(self, key: str) -> Any:
-        """A general key's value, unless the kernel has a key of that name."""
-        return None if key in self.kernel.keys else self.config.get(key)
+class PlannedSweep:
+    trials: Sequence[Trial]
+    input_arrays: Mapping[str, np.ndarray]  # for the sweep's folder, by digest
+    notices: Sequence[str]
 
 
-def _params(definition: Definition, config: Mapping[str, Any]) -> dict[str, Value]:
-    params: dict[str, Value] = {}
-    for name, param in definition.kernel.params.items():
-        if (value := config.get(name)) is None:
-            continue
-        examples: Sequence[object] = param.values or [param.default]
-        if any(isinstance(example, str) for example in param.values):
-            if value not in param.values:
-                raise unknown(name, value, map(str, param.values))
-        elif isinstance(value, float) and not any(isinstance(example, float) for example in examples):
-            if not value.is_integer():
-                raise UsageError(f"{name}={value}: {definition.name} needs a whole number, such as {examples[0]}")
-            value = int(value)
-        elif not isinstance(value, int | float):
-            raise UsageError(f"{name}={value}: {definition.name} needs a value such as {examples[0]}")
-        params[name] = value
-    return params
+class SweepPlanner:
+    """Plans points for one device, all at once or one at a time."""
 
+    def __init__(self, target: Target) -> None:
+        self._target, self._problems, self._packer = target, Problems(target.is_gpu), Packer()
+        self._problem_ids: dict[int, str] = {}
+        self._baselines: dict[tuple[object, ...], Plan] = {}
+        self._trials: dict[tuple[object, ...], Trial] = {}
 
-def _trial(point: Point, definition: Definition, plan: Plan, problems: Problems, **shared: Any) -> Trial:
-    """`definition` is the point's kernel or its baseline."""
-    config, problem = point.config, plan.problem
-    own_op = problem.op == point.kernel.op.name
-    figures = find_function(str(config["figures"]), *problems.folders) if config["figures"] and own_op else None
-    resolved = {key: value for key, value in config.items() if key not in (*point.kernel.keys, "cpu_size")}
-    resolved |= {"kernel": definition.content, "dtype": problem.dtype.name, "size": problem.size}
-    resolved |= {"tracking": config["tracking"] | {"uri": without_password(config["tracking"]["uri"])}}
-    if not isinstance(sanitize := point.general("sanitize") or False, bool):
-        raise UsageError(f"sanitize={sanitize} is neither true nor false. Give one of those.")
-    return Trial(
-        plan,
-        figures=figures,
-        config=resolved | problem.options | plan.params,
-        tools=("compute-sanitizer",) if sanitize and plan.units else (),
-        archive=pack(definition, point.baseline, figures, problem, tuple(problems.folders)),
-        **shared,
-    )
+    def problem(self, point: Point) -> Problem:
+        return self._problems.make(point.kernel, point.problem)
 
+    def problem_id(self, point: Point) -> str:
+        problem = self.problem(point)
+        if id(problem) not in self._problem_ids:  # `Problems` keeps each one alive
+            parts = (problem.op, problem.dtype, problem.arguments, problem.sources, problem.seed)
+            self._problem_ids[id(problem)] = identity(*parts)
+        return self._problem_ids[id(problem)]
 
-def _baseline_plan(point: Point, baseline: Definition, problem: Problem, problems: Problems, target: Target) -> Plan:
-    """A baseline keeps its default parameters. It may compute something else from the same arrays, as a copy does."""
-    ours, theirs = point.kernel.op, baseline.op
-    if (ours.inputs, ours.outputs, [*ours.sizes]) != (theirs.inputs, theirs.outputs, [*theirs.sizes]):
-        raise UsageError(
-            f"baseline={baseline.name} computes {theirs.name}, and {point.kernel.name} computes {ours.name}. "
-            "Choose a baseline with the same inputs and outputs."
-        )
-    if theirs != ours:
-        same = {"dtype": problem.dtype.name, **problem.sizes}
-        problem = problems.make(baseline, point.config | same)
-    return make_plan(baseline, problem, {}, target)
+    def meets_requirements(self, point: Point) -> bool:
+        return meets_requirements(point.kernel, self.problem(point), point.params, self._target)
 
+    def trials(self, point: Point) -> list[Trial]:
+        """The baseline's trial if there is one, and then the point's own. Equal trials are the same object."""
+        own = make_plan(point.kernel, self.problem(point), point.params, self._target, point.compiler)
+        if not point.baseline:
+            return [self._trial(point, point.kernel, own, None)]
+        peer = self._baseline_plan(point, point.baseline)
+        return [self._trial(point, point.baseline, peer, peer), self._trial(point, point.kernel, own, peer)]
 
-def expand(points: Iterable[Point], problems: Problems, target: Target) -> list[Trial]:
-    """Trials of one problem come together, after their baseline, so that they share its references."""
-    groups: dict[str, dict[object, Trial]] = {}
-    baselines: dict[tuple[Definition, Definition, str], Plan] = {}
-    for point in points:
-        problem = problems.make(point.kernel, point.config)
-        problem_id = identity(problem.op, problem.dtype, problem.arguments, problem.sources, problem.seed)
-        plans = [(point.kernel, make_plan(point.kernel, problem, _params(point.kernel, point.config), target))]
-        if point.baseline:
-            if (pairing := (point.kernel, point.baseline, problem_id)) not in baselines:
-                baselines[pairing] = _baseline_plan(point, point.baseline, problem, problems, target)
-            plans.insert(0, (point.baseline, baselines[pairing]))
-        settings = validated(Settings, {key: point.config[key] for key in Settings.model_fields})
-        shared = {"settings": settings, "baseline": plans[0][1] if point.baseline else None, "problem_id": problem_id}
-        trials = groups.setdefault(problem_id, {})
-        for definition, plan in plans:
-            key = (
-                definition,
-                repr(plan.params),
-                settings,
-                point.baseline,
-                point.config["figures"],
-                repr(point.general("sanitize")),
+    def planned(self, trials: Sequence[Trial]) -> PlannedSweep:
+        """These trials, with the inputs and notices of all the problems that have been made so far."""
+        return PlannedSweep(trials, dict(self._problems.arrays), list(self._problems.notices))
+
+    def check_inputs_are_read(self, points: Sequence[Point], keys: Iterable[str]) -> None:
+        if named := [key for key in keys if key.startswith("inputs.")]:
+            read = {f"inputs.{name}" for point in points for name in self.problem(point).inputs}
+            for key in set(named) - read:
+                raise UsageError(
+                    f"no trial reads {key} with these options. Set the option that reads it, or leave it out."
+                )
+
+    def _baseline_plan(self, point: Point, baseline: Definition) -> Plan:
+        """A baseline may compute something else from the same arrays, as a copy does."""
+        key = (point.kernel, baseline, repr(point.baseline_params), id(self.problem(point)), point.compiler)
+        if key not in self._baselines:
+            ours, theirs, problem = point.kernel.op, baseline.op, self.problem(point)
+            if (ours.inputs, ours.outputs, [*ours.sizes]) != (theirs.inputs, theirs.outputs, [*theirs.sizes]):
+                raise UsageError(
+                    f"baseline={baseline.name} computes {theirs.name}, and {point.kernel.name} computes {ours.name}. "
+                    "Choose a baseline with the same inputs and outputs."
+                )
+            if theirs != ours:
+                values = (*point.problem.values, *problem.sizes.items())
+                problem = self._problems.make(baseline, replace(point.problem, dtype=problem.dtype.name, values=values))
+            self._baselines[key] = make_plan(baseline, problem, point.baseline_params, self._target, point.compiler)
+        return self._baselines[key]
+
+    def _trial(self, point: Point, definition: Definition, plan: Plan, baseline: Plan | None) -> Trial:
+        """`definition` is the point's kernel or its baseline."""
+        problem, problem_id = plan.problem, self.problem_id(point)
+        figures = point.figures if problem.op == point.kernel.op.name else None
+        peer = (point.baseline, repr(baseline.params)) if baseline else None
+        conditions = (point.settings, peer, figures, point.sanitize, point.compiler)
+        key = (definition, repr(plan.params), problem_id, *conditions)
+        if key not in self._trials:
+            config = {"kernel": definition.content, **point.record, "dtype": problem.dtype.name, "size": problem.size}
+            self._trials[key] = Trial(
+                plan,
+                point.settings,
+                figures=figures,
+                baseline=baseline,
+                problem_id=problem_id,
+                tools=("compute-sanitizer",) if point.sanitize and plan.steps else (),
+                config=config | problem.options | plan.params,
+                archive=self._packer.pack(point, definition, plan, baseline, figures),
             )
-            if key not in trials:
-                trials[key] = _trial(point, definition, plan, problems, **shared)
-    return [trial for group in groups.values() for trial in group.values()]
+        return self._trials[key]
+
+
+def plan_sweep(points: Sequence[Point], target: Target, typed_keys: Iterable[str] = ()) -> PlannedSweep:
+    """Trials of one problem come together, after their baseline, so that they share its references."""
+    planner = SweepPlanner(target)
+    groups: dict[str, dict[int, Trial]] = {}
+    for point in points:
+        for trial in planner.trials(point):
+            groups.setdefault(trial.problem_id, {})[id(trial)] = trial
+    planner.check_inputs_are_read(points, typed_keys)
+    return planner.planned([trial for group in groups.values() for trial in group.values()])

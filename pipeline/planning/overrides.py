@@ -14,7 +14,7 @@ from pipeline.errors import UsageError
 MAX_TRIALS = 1_000_000
 _PARSER = OverridesParser.create()
 _NEVER_SWEPT = ("out", "executor.address", "tracking.uri", "tracking.experiment")
-_MAY_BE_A_PATH = re.compile(r"kernel|baseline|figures|inputs\.\w+")
+_MAY_BE_A_PATH = re.compile(r"kernel|baseline|experiment|figures|inputs\.\w+")
 
 
 def _unquoted(text: str) -> str:

@@ -76,6 +76,8 @@ class Result(Outcome):
     protocol: str = ""  # the limits and counts behind `timing`
     stage: str = ""
     objective: str = "time"  # what a tuning ranks this result by: time or energy
+    shape_name: str = ""  # from a table of shapes
+    baseline_params: dict[str, Any] = field(default_factory=dict)
     ran: str = ""  # empty in formats 1 and 2, which did not record it
     ran_params: dict[str, Any] = field(default_factory=dict)  # where another kernel ran than was asked for
 

@@ -2,7 +2,7 @@
 
 import importlib
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from pipeline.errors import Skip, unknown
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class DType:
     name: str
     storage: str
@@ -22,19 +22,39 @@ class DType:
     def __str__(self) -> str:
         return self.name
 
+    def __eq__(self, other: object) -> bool:
+        """A type equals its name, so a parameter that is a type may be compared with `fp32` or with `'fp32'`."""
+        return isinstance(other, DType | str) and self.name == str(other)
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
     def __getitem__(self, shape: int | tuple[int, ...]) -> "Array":
         extents = shape if isinstance(shape, tuple) else (shape,)
         if not all(isinstance(extent, int) and extent > 0 for extent in extents):
             raise ValueError(f"extents must be positive whole numbers, not {extents}")
         return Array(self, extents)
 
-    def __call__(self, value: float) -> "Scalar":
-        if self.is_integer:
-            if value != int(value):
-                raise ValueError(f"{value} is not a whole number")
-            if not self.lowest <= value <= self.largest:
-                raise Skip(f"the argument {value} does not fit in {self}")
-        return Scalar(self, int(value) if self.is_integer else float(value))
+    def __call__(self, *values: Any) -> "Scalar | Array":
+        """`int32(n)` is a scalar, `fp32(a, b)` a vector such as float2, and `uint32(x)` an array seen as this type."""
+        if len(values) == 1 and isinstance(array := values[0], Array):
+            if array.nbytes % self.size or array.offset % self.size:
+                raise Skip(f"{array.name} has {array.nbytes} bytes from byte {array.offset}, which are no whole {self}")
+            return replace(array, dtype=self, shape=(array.nbytes // self.size,))
+        if not 1 <= len(values) <= 4:
+            raise ValueError("a scalar has one value, and a vector up to four")
+        numbers = tuple(map(self.number, values))
+        return Scalar(self, numbers if len(numbers) > 1 else numbers[0])
+
+    def number(self, value: float) -> float:
+        """The value as this type takes it."""
+        if not self.is_integer:
+            return float(value)
+        if value != int(value):
+            raise ValueError(f"{value} is not a whole number")
+        if self is not BOOL and not self.lowest <= value <= self.largest:
+            raise Skip(f"the argument {value} does not fit in {self}")
+        return int(value)
 
     @property
     def _library(self) -> Any:
@@ -87,6 +107,15 @@ class Array:
     dtype: DType
     shape: tuple[int, ...]
     name: str = ""
+    offset: int = 0  # in bytes, into the array of that name
+
+    def __add__(self, elements: int) -> "Array":
+        """As C++ adds to a pointer."""
+        if not isinstance(elements, int):
+            raise TypeError("only a whole number of elements can be added to an array")
+        if not 0 <= elements < self.count:
+            raise Skip(f"{self.name} + {elements} is outside its {self.count} elements")
+        return replace(self, shape=(self.count - elements,), offset=self.offset + elements * self.dtype.size)
 
     @property
     def count(self) -> int:
@@ -100,9 +129,13 @@ class Array:
 @dataclass(frozen=True)
 class Scalar:
     dtype: DType
-    value: float
+    value: float | tuple[float, ...]
+
+    def to_bytes(self) -> bytes:
+        return np.array(self.value, self.dtype.numpy).tobytes()
 
 
+BOOL = DType("bool", "bool", "bool")  # for arguments only
 DTYPES = {
     dtype.name: dtype
     for dtype in (
@@ -112,7 +145,11 @@ DTYPES = {
         DType("fp16", "float16", "__half", 11, "cuda_fp16.h"),
         DType("bf16", "bfloat16", "__nv_bfloat16", 8, "cuda_bf16.h"),
         DType("fp8", "float8_e4m3fn", "__nv_fp8_e4m3", 4, "cuda_fp8.h"),
-        *(DType(name, name, f"{name}_t") for name in ("int64", "int32", "int8", "uint64", "uint32", "uint8")),
+        *(
+            DType(f"{sign}int{bits}", f"{sign}int{bits}", f"{sign}int{bits}_t")
+            for sign in ("", "u")
+            for bits in (64, 32, 16, 8)
+        ),
     )
 }
 ALIASES = {
@@ -130,3 +167,8 @@ def parse_dtype(name: object) -> DType:
     if (dtype := DTYPES.get(ALIASES.get(word, word))) is None:
         raise unknown("dtype", name, DTYPES)
     return dtype
+
+
+def dtypes_named(storage: str) -> list[DType]:
+    """Those that NumPy, PyTorch and DLPack call by this name, such as `float32`."""
+    return [dtype for dtype in DTYPES.values() if dtype.storage == storage]

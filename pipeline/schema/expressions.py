@@ -9,10 +9,11 @@ from typing import Any
 import simpleeval
 
 from pipeline.errors import Skip, UsageError, unknown
-from pipeline.schema.dtypes import DTYPES
+from pipeline.schema.dtypes import BOOL, DTYPES
 
 BUILT_IN: dict[str, Any] = {
     **DTYPES,
+    "bool": BOOL,
     "true": True,
     "false": False,
     "min": min,

@@ -1,12 +1,15 @@
 """What a kernel's and an operation's YAML may say."""
 
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, ValidationError, model_validator
 
+from pipeline.code.sources import Reference
 from pipeline.errors import UsageError, unknown
+from pipeline.schema.dtypes import DTYPES
 
 
 def _as_expression(value: object) -> object:
@@ -17,6 +20,9 @@ def _as_expression(value: object) -> object:
 
 Expression = Annotated[str, BeforeValidator(_as_expression)]
 Words = Annotated[list[str], BeforeValidator(lambda value: value.split() if isinstance(value, str) else value)]
+Names = Annotated[
+    list[str], BeforeValidator(lambda value: re.findall(r"\w+", value) if isinstance(value, str) else value)
+]
 Value = bool | int | float | str
 
 
@@ -40,10 +46,10 @@ class Op(Strict):
     let: dict[str, Expression] = {}
     inputs: dict[str, Expression] = {}
     outputs: dict[str, Expression] = Field(min_length=1)
-    generators: dict[str, str] = {}
-    probes: dict[str, dict[str, str]] = {}
-    reference: str | None = None
-    expect: str | None = None  # a reference that brings its own error bounds
+    generators: dict[str, Reference] = {}
+    probes: dict[str, dict[str, Reference]] = {}
+    reference: Reference | None = None
+    expect: Reference | None = None  # a reference that brings its own error bounds
     reduction: Expression | None = None
     flops: Expression | None = None
     bytes: Expression | None = None
@@ -71,7 +77,7 @@ class Param(Strict):
 
     @property
     def expression(self) -> str:
-        is_rule = isinstance(self.default, str) and self.default not in self.values
+        is_rule = isinstance(self.default, str) and (self.default not in self.values or self.default in DTYPES)
         return str(self.default) if is_rule else repr(self.default)
 
 
@@ -79,30 +85,65 @@ class TensorMapKeys(Strict):
     of: Expression
     box: Expression
     swizzle: Expression = "0"
+    shape: Expression = ""  # to see the array with other dimensions than its own
+    strides: Expression = ""  # in elements, for all but the last dimension
+
+
+_OF_CUDA = {"template", "defines", "flags"}
+_STEP_KEYS = {
+    "launch": {*_OF_CUDA, "grid", "block", "shared", "constants", "cooperative", "cluster", "dependent"},
+    "launcher": {*_OF_CUDA, "link", "setup"},
+    "call": {"arrays", "returns"},
+}
 
 
 class Step(Strict):
     launch: str | None = None
-    call: str | None = None
+    launcher: str | None = None
+    call: Reference | None = None
     when: Expression = "true"
     args: Expression = ""
     template: Expression = ""
+    defines: dict[str, Expression] = {}
+    flags: Words = []
     grid: Expression = ""
     block: Expression = ""
     shared: Expression = "0"
-    defines: dict[str, Expression] = {}
     constants: dict[str, Expression] = {}
-    flags: Words = []
+    cooperative: Expression = "false"
+    cluster: Expression = ""
+    dependent: Expression = "false"
+    link: Names = []
+    setup: str = Field("", pattern=r"^[\w:]*$")
+    arrays: Literal["torch", "cupy"] | None = None
+    returns: Names = []
 
     @model_validator(mode="after")
-    def _is_launch_or_call(self) -> "Step":
-        if (self.launch is None) == (self.call is None):
-            raise ValueError("a step is either `launch: FILE.cu:KERNEL` or `call: FILE.py:FUNCTION`")
+    def _is_of_one_kind(self) -> "Step":
+        kinds = [kind for kind in _STEP_KEYS if getattr(self, kind) is not None]
+        if len(kinds) != 1:
+            raise ValueError(
+                "a step is one of `launch: FILE.cu:KERNEL`, `launcher: FILE.cu:FUNCTION` and `call: FILE.py:FUNCTION`"
+            )
+        (kind,) = kinds
         if self.launch and not (self.grid and self.block):
-            raise ValueError("a launch needs `grid` and `block`")
-        if self.call and (extra := self.model_fields_set - {"call", "when", "args"}):
-            raise ValueError(f"a call takes no {', '.join(sorted(extra))}; remove it")
+            raise ValueError("a launch needs `grid` and `block`. For a host function, write `launcher` for `launch`")
+        if extra := self.model_fields_set - {*_STEP_KEYS, "when", "args", *_STEP_KEYS[kind]}:
+            raise ValueError(f"a {kind} takes no {', '.join(sorted(extra))}; remove it")
+        if isinstance(self.call, str) and re.search(r"\.(cu|cuh|cpp|h):", self.call):
+            raise ValueError("`call` is for Python. Write `launcher` for a C++ function, or `launch` for a kernel")
+        if ".py:" in (self.launch or self.launcher or ""):
+            raise ValueError(f"`{kind}` is for CUDA C++. Write `call` for a Python function")
         return self
+
+    @property
+    def asks_by_name(self) -> bool:
+        """Whether the function's own parameters say what it is given."""
+        return bool(self.arrays or self.returns) and "args" not in self.model_fields_set
+
+    def expressions(self) -> Iterator[str]:
+        yield from (self.when, self.args, self.template, self.grid, self.block, self.shared)
+        yield from (self.cooperative, self.cluster, self.dependent, *self.defines.values(), *self.constants.values())
 
 
 class Kernel(Strict):
@@ -111,12 +152,13 @@ class Kernel(Strict):
     arch: str | None = Field(None, pattern=r"^(host|sm_\d{2,3}a?)$")
     peak: Expression = "T, 1"  # the type whose arithmetic it uses, and how many operations of it make one
     params: dict[str, Param] = {}
-    defaults: str | None = None
-    derive: str | None = None
-    choose: str | None = None
+    defaults: Reference | None = None
+    derive: Reference | None = None
+    choose: Reference | None = None
     let: dict[str, Expression] = {}
     require: list[Expression] = []
     workspace: dict[str, Expression] = {}
+    initial: dict[str, Expression] = {}
     tensor_maps: dict[str, TensorMapKeys] = {}
     steps: list[Step] = []
 
@@ -131,12 +173,11 @@ class Kernel(Strict):
 
     def expressions(self) -> Iterator[str]:
         yield from (param.expression for param in self.params.values())
-        yield from (self.peak, *self.let.values(), *self.require, *self.workspace.values())
+        yield from (self.peak, *self.let.values(), *self.require, *self.workspace.values(), *self.initial.values())
         for tensor_map in self.tensor_maps.values():
-            yield from (tensor_map.of, tensor_map.box, tensor_map.swizzle)
+            yield from (tensor_map.of, tensor_map.box, tensor_map.swizzle, tensor_map.shape, tensor_map.strides)
         for step in self.steps:
-            yield from (step.when, step.args, step.template, step.grid, step.block, step.shared)
-            yield from (*step.defines.values(), *step.constants.values())
+            yield from step.expressions()
 
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -150,7 +191,9 @@ def validated(model: type[Model], data: Mapping[str, Any], origin: Path | str = 
         message = error["msg"].removeprefix("Value error, ")
         if error["type"] == "missing":
             message = "this key is required; add it"
+        elif error["loc"][-1:] == ("[key]",) and isinstance(error["input"], bool):
+            message = "YAML reads on, off, yes and no as true and false. Quote the name, like 'off'"
         elif error["type"] != "value_error":
             message += f", not {error['input']!r}"
-        place = [str(origin), ".".join(map(str, error["loc"]))]
+        place = [str(origin), ".".join(str(part) for part in error["loc"] if part not in ("str", "[key]"))]
         raise UsageError(": ".join([*filter(None, place), message])) from None

@@ -5,7 +5,6 @@ import socket
 import subprocess
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 
 from pipeline.compilers import emulation, nvcc
@@ -18,14 +17,13 @@ class Environment:
     target: Target
     host: str
     toolchain: dict[str, str]  # the part of the environment that belongs to a trial's identity
-    environment: dict[str, str]
+    versions: dict[str, str]  # the toolchain, and all else that is recorded with a result
     tools: tuple[str, ...]
 
     def __str__(self) -> str:
         return f"{self.host} ({', '.join(self.toolchain.values())})"
 
 
-@cache
 def git_commit() -> dict[str, str]:
     with suppress(OSError, subprocess.SubprocessError):
         command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
@@ -36,7 +34,7 @@ def git_commit() -> dict[str, str]:
 
 def detect(target: Target) -> Environment:
     if target.is_gpu:
-        toolchain = {"gpu": target.name, "driver": nvml.driver_version(), "nvcc": nvcc.nvcc_version()}
+        toolchain = {"gpu": target.name, "driver": nvml.driver_version(), "nvcc": nvcc.version()}
     else:
         toolchain = {"cpu": target.name, "compiler": emulation.compiler_version()}
     found = toolchain | {"python": platform.python_version()}

@@ -12,77 +12,108 @@ from pathlib import Path
 
 import yaml
 
+from pipeline.code import archive
+from pipeline.code.identity import identity
+from pipeline.code.snapshot import Snapshot, merged
+from pipeline.compilers.build import build
+from pipeline.compilers.compiler import Binary
+from pipeline.compilers.listing import listing
 from pipeline.devices.device import helpers_unit
-from pipeline.devices.discovery import compile_unit
 from pipeline.errors import CompileError, Skip
 from pipeline.results.record import Outcome, Result
-from pipeline.schema.plan import Call, Plan, TranslationUnit, Trial, identity
+from pipeline.schema.plan import Plan, TranslationUnit, Trial
 from pipeline.sweep.environment import Environment, detect
 from pipeline.sweep.jobs import Job
 from pipeline.sweep.supervisor import Supervisor
-from pipeline.system.processes import CORES
-from pipeline.system.storage import replacing, write_text
+from pipeline.system.processes import CORES, ProcessGroup
+from pipeline.system.storage import write_text
 from pipeline.tools.rerun import apply_tools
+from pipeline.trial.program import Binaries
 
 _COMPILERS = ThreadPoolExecutor(CORES)
 _DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)  # the one in Python takes longer than a short trial
 
 
 class GpuRunner:
-    def __init__(self, kind: str, card: str | None = None) -> None:
-        self._card, self._supervisor = card, Supervisor(kind, card)
-        self._logs: dict[TranslationUnit, Future[str]] = {}
+    def __init__(self, kind: str, card: str | None = None, keeps_worker: bool = False) -> None:
+        self._card, self._supervisor = card, Supervisor(kind, card, keeps_worker)
+        self._builds: dict[TranslationUnit, Future[Binary]] = {}
+        self._compilers = ProcessGroup()
         self._sound_baselines: dict[str, bool] = {}
 
     def __str__(self) -> str:
         return "the device" if self._card is None else f"GPU {self._card}"
 
     def open(self) -> Environment:
-        self._site = detect(self._supervisor.open())
-        if self._site.target.is_gpu:
-            _COMPILERS.submit(compile_unit, helpers_unit(self._site.target))  # or the first trial would wait for it
-        return self._site
+        self._environment = detect(self._supervisor.open())
+        if self._environment.target.is_gpu:
+            self._start_building(helpers_unit(self._environment.target))  # or the first trial would wait for it
+        return self._environment
 
     def close(self) -> None:
         self._supervisor.close()
-        for log in list(self._logs.values()):
-            log.cancel()
+        for building in list(self._builds.values()):
+            building.cancel()
+        self._compilers.stop()
+
+    def build(self, unit: TranslationUnit) -> Binary:
+        with self._compilers.collecting():
+            return build(unit)
+
+    def _start_building(self, unit: TranslationUnit) -> Future[Binary]:
+        if unit not in self._builds:
+            self._builds[unit] = _COMPILERS.submit(self.build, unit)
+        return self._builds[unit]
+
+    def _binaries(self, plan: Plan) -> Binaries:
+        return {unit: self._start_building(unit).result() for unit in plan.units}
 
     def prepare(self, job: Job) -> None:
         """Starts to compile it."""
-        for unit in job.trial.plan.units:
-            if unit not in self._logs:
-                self._logs[unit] = _COMPILERS.submit(compile_unit, unit)
+        for plan in job.trial.plans if not job.trial.plan.skip else ():
+            for unit in plan.units:
+                self._start_building(unit)
 
     def run(self, job: Job, folder: Path, stored: Path) -> Result:
-        """Fills the trial's folder with all but its result."""
+        """Fills the trial's folder with all but its result. `stored` is the sweep's folder of inputs."""
         started, trial = time.time(), job.trial
         self.prepare(job)
-        config = yaml.dump(trial.config, Dumper=_DUMPER, sort_keys=False, allow_unicode=True)
-        write_text(folder / "config.yaml", config)
-        with replacing(folder / "sources.zip") as path:
-            path.write_bytes(trial.archive)
-        if not (outcome := self._compile(trial.plan, folder)):
+        write_text(folder / "config.yaml", yaml.dump(trial.config, Dumper=_DUMPER, sort_keys=False, allow_unicode=True))
+        outcome, imported = self._compile(trial.plan, folder), Snapshot()
+        if not outcome:
             with self._turn():
                 outcome = self._measure(trial, folder, stored)
-                apply_tools(outcome, trial, folder, stored, self._card)
+                imported = self._supervisor.imported
+                apply_tools(outcome, trial, folder, stored, self._card, self.build)
+        headers = self._headers(trial)
+        archive.store(
+            trial.archive, None if headers is None else merged([*headers, imported]), trial.origins, folder, stored
+        )
         if trial.is_baseline:
             self._sound_baselines[identity(trial.plan)] = outcome.status == "ok"
-        return job.result(outcome, self._site, started)
+        return job.result(outcome, self._environment, started)
+
+    def _headers(self, trial: Trial) -> list[Snapshot] | None:
+        """What the compilers read beyond the planned files, or None if one failed before it could say."""
+        found = []
+        for unit in (unit for plan in trial.plans for unit in plan.units if not trial.plan.skip):
+            failure = self._builds[unit].exception()
+            found.append(getattr(failure, "found", None) if failure else self._builds[unit].result().found)
+        return None if any(each is None for each in found) else [each for each in found if each]
 
     def _compile(self, plan: Plan, folder: Path) -> Outcome | None:
-        """An outcome if the trial ends here."""
+        """Writes the sources to be read and the compiler's log. Returns an outcome if the trial ends here."""
         if plan.skip:
             return Outcome("skipped", plan.skip)
         for index, unit in enumerate(plan.units):
-            write_text(folder / (f"source-{index + 1}.cu" if index else "source.cu"), unit.source)
-        for function in (step.function for step in plan.steps if isinstance(step, Call)):
+            write_text(folder / (f"source-{index + 1}.cu" if index else "source.cu"), listing(unit))
+        for function in (call.function for call in plan.calls if call.function.pickled is None):
             write_text(
-                folder / function.path.name, function.snapshot.files[function.path.name].decode(errors="replace")
+                folder / function.path.name, function.snapshot.present[str(function.path)].decode(errors="replace")
             )
         try:
             if plan.units:
-                write_text(folder / "compile.log", "\n".join(self._logs[unit].result() for unit in plan.units))
+                write_text(folder / "compile.log", "\n".join(binary.log for binary in self._binaries(plan).values()))
         except Skip as reason:
             return Outcome("skipped", str(reason))
         except CompileError as log:
@@ -90,27 +121,30 @@ class GpuRunner:
             return Outcome(log.status, log.summary)
         return None
 
+    def _supervise(self, trial: Trial, folder: Path, stored: Path) -> Outcome:
+        binaries = {unit: binary for plan in trial.plans for unit, binary in self._binaries(plan).items()}
+        return self._supervisor.run(trial, binaries, folder, stored)
+
     def _measure(self, trial: Trial, folder: Path, stored: Path) -> Outcome:
         if not trial.baseline or trial.is_baseline or self._is_sound(trial.baseline, trial, stored):
-            return self._supervisor.run(trial, folder, stored)
-        outcome = self._supervisor.run(replace(trial, baseline=None), folder, stored)
+            return self._supervise(trial, folder, stored)
+        outcome = self._supervise(replace(trial, baseline=None), folder, stored)
         outcome.flags.append(f"no baseline: {trial.baseline.kernel} has no time for this problem")
         return outcome
 
     def _is_sound(self, baseline: Plan, trial: Trial, stored: Path) -> bool:
         """A baseline whose own trial ran on another card, or on another day, is first validated on this one."""
         if (key := identity(baseline)) not in self._sound_baselines:
-            brief = {"warmup": 0, "iterations": 1, "energy": False, "save_outputs": False}
-            alone = Trial(baseline, trial.settings.model_copy(update=brief))
+            alone = Trial(baseline, trial.settings.model_copy(update={"save_outputs": False}), is_timed=False)
             with tempfile.TemporaryDirectory() as scratch:
-                passed = not baseline.skip and self._supervisor.run(alone, Path(scratch), stored).status == "ok"
-            self._sound_baselines[key] = passed
+                outcome = self._compile(baseline, Path(scratch)) or self._supervise(alone, Path(scratch), stored)
+            self._sound_baselines[key] = outcome.status == "ok"
         return self._sound_baselines[key]
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
-        """Sweeps take turns on a card, a trial at a time. Any user can lock a folder, whoever made it."""
-        bus = self._site.target.pci_bus_id
+        """Sweeps take turns on a card, a trial at a time. The lock is a folder, which any user can open and lock."""
+        bus = self._environment.target.pci_bus_id
         lock = Path("/tmp" if bus else tempfile.gettempdir(), f"cuda-kernel-pipeline-{bus or f'cpu{self._card or 0}'}")
         if not lock.exists():
             lock.mkdir(exist_ok=True)

@@ -6,11 +6,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pipeline.code.files import Function
+from pipeline.code.identity import identity
+from pipeline.code.sources import Function
 from pipeline.devices.cpu import cpu_name
 from pipeline.errors import UsageError
 from pipeline.results.record import Outcome, Result, pairs
-from pipeline.schema.plan import Source, StoredInput, Trial, identity
+from pipeline.schema.plan import Source, StoredInput, Trial
 from pipeline.sweep.environment import Environment, git_commit
 
 
@@ -21,8 +22,8 @@ class Job:
     trial: Trial
     commit: dict[str, str]  # of the folder that the sweep was started in, which a node does not have
 
-    def result(self, outcome: Outcome, site: Environment, started: float) -> Result:
-        trial, plan, problem, target = self.trial, self.trial.plan, self.trial.plan.problem, site.target
+    def result(self, outcome: Outcome, environment: Environment, started: float) -> Result:
+        trial, plan, problem, target = self.trial, self.trial.plan, self.trial.plan.problem, environment.target
         device = target.name if target.is_gpu else f"{target.name} (emulated)"
         protocol = trial.settings.timing.model_dump(exclude={"name", "energy_s"})
         protocol |= trial.settings.model_dump(include={"warmup", "iterations"}, exclude_none=True)
@@ -44,48 +45,51 @@ class Job:
             problem=trial.problem_id,
             rate=problem.rate,
             baseline=trial.baseline.kernel if trial.baseline else "",
+            baseline_params=trial.baseline.params if trial.baseline else {},
+            shape_name=problem.name,
             cache=trial.settings.cache,
             timing=trial.settings.timing.name,
             protocol=pairs(protocol),
             stage=trial.stage,
             device=f"{cpu_name()} (host)" if plan.on_host and target.is_gpu else device,
             emulated=not target.is_gpu,
-            host=site.host,
-            environment=site.environment | self.commit,
+            host=environment.host,
+            environment=environment.versions | self.commit,
             started=started,
             finished=time.time(),
         )
 
 
-def as_jobs(trials: Sequence[Trial], site: Environment) -> list[Job]:
+def as_jobs(trials: Sequence[Trial], environment: Environment) -> list[Job]:
     """A label has the kernel's parameters, and whatever else tells these trials apart."""
     for tool in {tool for trial in trials for tool in trial.tools}:
-        _require(tool, site)
+        _require(tool, environment)
     conditions, commit = list(map(_conditions, trials)), git_commit()
     seen = Counter(key for key, _ in {item for own in conditions for item in own.items()})
     jobs: dict[str, Job] = {}
     for trial, own in zip(trials, conditions, strict=True):
         plan, problem = trial.plan, trial.plan.problem
         kernel = re.sub(r"\W", "_", plan.kernel, flags=re.ASCII)[:60]
-        name = f"{kernel}-{problem.dtype}-{problem.size}-{identity(trial, site.toolchain)[:10]}"
+        name = f"{kernel}-{problem.dtype}-{problem.size}-{identity(trial, environment.toolchain)[:10]}"
         shown = pairs(plan.params | {key: value for key, value in own.items() if seen[key] > 1})
         words = (plan.kernel, problem.dtype.name, problem.size, shown, trial.stage and f"({trial.stage})")
         jobs.setdefault(name, Job(name, " ".join(filter(None, words)), trial, commit))
     return list(jobs.values())
 
 
-def _require(tool: str, site: Environment) -> None:
-    if not site.target.is_gpu:
+def _require(tool: str, environment: Environment) -> None:
+    if not environment.target.is_gpu:
         raise UsageError(f"{tool} needs a GPU, and this sweep would be emulated. Run it on a machine with one.")
-    if tool not in site.tools:
-        raise UsageError(f"{tool} was not found on {site.host}. It comes with the CUDA toolkit; put it on PATH.")
+    if tool not in environment.tools:
+        raise UsageError(f"{tool} was not found on {environment.host}. It comes with the CUDA toolkit; put it on PATH.")
 
 
 def _conditions(trial: Trial) -> dict[str, object]:
     problem, settings = trial.plan.problem, trial.settings
     general = {key: getattr(settings, key) for key in ("cache", "seed", "warmup", "iterations", "energy")}
     inputs = {name: _describe(source) for name, source in problem.sources.items()}
-    return {**problem.options, **inputs, **general, "timing": settings.timing.name}
+    peer = {f"baseline.{name}": value for name, value in trial.baseline.params.items()} if trial.baseline else {}
+    return {**problem.options, **inputs, **general, **peer, "timing": settings.timing.name}
 
 
 def _describe(source: Source) -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import secrets
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -10,7 +11,7 @@ from filelock import FileLock
 
 
 def digest_of(data: str | bytes) -> str:
-    return hashlib.sha256(data.encode() if isinstance(data, str) else data).hexdigest()[:16]
+    return hashlib.sha256(data.encode(errors="surrogateescape") if isinstance(data, str) else data).hexdigest()[:16]
 
 
 def cache_root() -> Path:
@@ -22,14 +23,22 @@ def _seal(folder: Path) -> bytes:
     return digest_of(b"".join(path.read_bytes() for path in paths if path != folder / "seal")).encode()
 
 
-def cached(key: str, build: Callable[[Path], None]) -> Path:
-    """The folder that `build` fills. One that was interrupted or damaged fails its seal, and is built again."""
-    folder = cache_root() / key
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
-        if not (folder / "seal").is_file() or (folder / "seal").read_bytes() != _seal(folder):
-            shutil.rmtree(folder, ignore_errors=True)
-            folder.mkdir()
-            build(folder)
-            (folder / "seal").write_bytes(_seal(folder))
+def cached(key: str, build: Callable[[Path], None], is_current: Callable[[Path], bool] = lambda folder: True) -> Path:
+    """Returns a folder that `build` has filled, now or earlier.
+
+    One key may have several entries, of which `is_current` picks one. An entry never changes, since another process
+    may be using it. One that was interrupted or damaged fails its seal, and is built again.
+    """
+    entries = cache_root() / "entries" / key
+    entries.mkdir(parents=True, exist_ok=True)
+    with FileLock(entries / "lock"):
+        for folder in filter(Path.is_dir, entries.iterdir()):
+            if not (folder / "seal").is_file() or (folder / "seal").read_bytes() != _seal(folder):
+                shutil.rmtree(folder, ignore_errors=True)
+            elif is_current(folder):
+                return folder
+        folder = entries / secrets.token_hex(4)
+        folder.mkdir()
+        build(folder)
+        (folder / "seal").write_bytes(_seal(folder))
     return folder

@@ -7,14 +7,16 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
-from contextlib import suppress
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, Pipe
 from typing import Any
 
 CORES = len(os.sched_getaffinity(0))
 # A compiler gives way to the trials that are being timed, and one that would never finish is ended.
-COMPILER_LIMITS = "ulimit -t 600 2>/dev/null; exec nice"
+_COMPILER_LIMITS = 'ulimit -t 600 2>/dev/null; exec nice "$@"'
+_thread = threading.local()
 
 
 class Tethered:
@@ -45,12 +47,51 @@ class Tethered:
         return self.process.returncode
 
 
+class ProcessGroup:
+    """The compilers that one owner's threads are waiting for, so that the owner can end them."""
+
+    def __init__(self) -> None:
+        self.running: set[Tethered] = set()
+        self.is_stopped = False
+
+    @contextmanager
+    def collecting(self) -> Iterator[None]:
+        _thread.group = self
+        try:
+            yield
+        finally:
+            del _thread.group
+
+    def stop(self) -> None:
+        self.is_stopped = True
+        for process in list(self.running):
+            process.stop()
+
+
+def run_limited(command: Sequence[str], **options: Any) -> int:
+    """Runs a compiler to its end, and returns its exit status."""
+    group: ProcessGroup = getattr(_thread, "group", None) or ProcessGroup()
+    compiler = Tethered(["/bin/sh", "-c", _COMPILER_LIMITS, "sh", *command], **options)
+    group.running.add(compiler)
+    try:
+        return -signal.SIGKILL if group.is_stopped else compiler.process.wait()
+    finally:
+        group.running.discard(compiler)
+        compiler.stop()
+
+
+def python_environment() -> dict[str, str]:
+    """For a Python that can import all that this one can, such as the modules beside a user's script."""
+    folders = [*os.environ.get("PYTHONPATH", "").split(os.pathsep), *(folder or os.getcwd() for folder in sys.path)]  # noqa: PTH109
+    return os.environ | {"PYTHONPATH": os.pathsep.join(dict.fromkeys(filter(None, folders)))}
+
+
 class Child(Tethered):
     def __init__(self, module: str, **environment: str) -> None:
-        """Runs `module.serve(pipe)`."""
+        """Runs `module.serve(pipe)` in a new Python. Nothing is forked, and the caller's script is not run again."""
         self.pipe, theirs = Pipe()
-        command = [sys.executable, "-m", __name__, module, str(theirs.fileno())]
-        super().__init__(command, [theirs.fileno()], env=os.environ | environment)
+        command = [sys.executable, "-P", "-m", __name__, module, str(theirs.fileno())]
+        super().__init__(command, [theirs.fileno()], env=python_environment() | environment)
         theirs.close()
 
 

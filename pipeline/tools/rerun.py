@@ -1,6 +1,5 @@
 """Runs a trial once more under Nsight Compute or compute-sanitizer, and adds what they found to its outcome."""
 
-import os
 import pickle
 import subprocess
 import sys
@@ -11,20 +10,30 @@ from functools import partial
 from pathlib import Path
 
 from pipeline.code.files import read_text
+from pipeline.compilers.compiler import Binary
 from pipeline.compilers.nvcc import find_tool
 from pipeline.results.record import Outcome
-from pipeline.schema.plan import Launch, Plan, Trial
-from pipeline.system.processes import Tethered
+from pipeline.schema.plan import Call, Plan, TranslationUnit, Trial
+from pipeline.system.processes import Tethered, python_environment
 from pipeline.system.storage import write_text
 from pipeline.tools import findings
 
 Under = Callable[[Sequence[str], Path], None]  # runs the trial under a command, and writes the output to a file
 
 
-def apply_tools(outcome: Outcome, trial: Trial, folder: Path, stored: Path, card: str | None) -> None:
+def apply_tools(
+    outcome: Outcome,
+    trial: Trial,
+    folder: Path,
+    stored: Path,
+    card: str | None,
+    build: Callable[[TranslationUnit], Binary],
+) -> None:
     if not trial.tools or trial.plan.on_host or outcome.status not in ("ok", "wrong", "crashed"):
         return
-    under = partial(_run_under, _with_line_numbers(trial.plan), stored, card, trial.settings.timeout)
+    plan = _with_line_numbers(trial.plan)
+    order = pickle.dumps((plan, {unit: Binary(build(unit).folder) for unit in plan.units}, stored))
+    under = partial(_run_under, order, card, trial.settings.timeout)
     for tool in trial.tools:
         try:
             (_profile if tool == "ncu" else _sanitize)(outcome, str(find_tool(tool)), under, folder)
@@ -35,19 +44,19 @@ def apply_tools(outcome: Outcome, trial: Trial, folder: Path, stored: Path, card
 
 def _with_line_numbers(plan: Plan) -> Plan:
     steps = (
-        replace(step, unit=replace(step.unit, flags=(*step.unit.flags, "-lineinfo")))
-        if isinstance(step, Launch)
-        else step
+        step
+        if isinstance(step, Call)
+        else replace(step, unit=replace(step.unit, flags=(*step.unit.flags, "-lineinfo")))
         for step in plan.steps
     )
     return replace(plan, steps=tuple(steps))
 
 
-def _run_under(plan: Plan, stored: Path, card: str | None, timeout: float, command: Sequence[str], log: Path) -> None:
-    environment = os.environ | ({} if card is None else {"CUDA_VISIBLE_DEVICES": card})
+def _run_under(order: bytes, card: str | None, timeout: float, command: Sequence[str], log: Path) -> None:
+    environment = python_environment() | ({} if card is None else {"CUDA_VISIBLE_DEVICES": card})
     with tempfile.NamedTemporaryFile() as job, log.open("wb") as output:
-        Path(job.name).write_bytes(pickle.dumps((plan, stored)))
-        words = [*command, sys.executable, "-m", "pipeline.trial.once", job.name]
+        Path(job.name).write_bytes(order)
+        words = [*command, sys.executable, "-P", "-m", "pipeline.trial.once", job.name]
         tool = Tethered(words, stdout=output, stderr=output, env=environment)
         try:
             tool.process.wait(timeout)

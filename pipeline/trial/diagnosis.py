@@ -9,7 +9,7 @@ import numpy as np
 from pipeline.data.chunks import map_chunks, rms
 from pipeline.data.expected import Expected
 from pipeline.system.storage import replacing
-from pipeline.trial.bench import is_poison
+from pipeline.trial.buffers import is_poison
 
 _PICTURE_CELLS = 256
 _SLIGHT = 2.0**-9  # of an element, or of the typical one

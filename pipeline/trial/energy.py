@@ -11,7 +11,7 @@ import numpy as np
 from pipeline.devices.nvml import Sensors
 from pipeline.results.record import Outcome
 from pipeline.schema.plan import Problem
-from pipeline.trial.bench import Bench
+from pipeline.trial.harness import Harness
 
 SETTLE_S = 0.5  # for power to rise and the sensor to follow
 _MIN_WINDOW_S = 0.5  # the sensors change every 100 ms
@@ -26,7 +26,7 @@ class Reading:
     power_w: float | None
 
 
-def run_loop(bench: Bench, sensors: Sensors, seconds: float, time_ms: float) -> tuple[list[Reading], float]:
+def run_loop(harness: Harness, sensors: Sensors, seconds: float, time_ms: float) -> tuple[list[Reading], float]:
     """Runs back to back while a thread reads the sensors. Returns the readings, and the seconds per run."""
     readings: list[Reading] = []
     over = threading.Event()
@@ -42,9 +42,8 @@ def run_loop(bench: Bench, sensors: Sensors, seconds: float, time_ms: float) -> 
     watcher.start()
     try:
         while marks[-1] - marks[0] < SETTLE_S + seconds:
-            for _ in range(batch):
-                bench.run()
-            bench.device.synchronize()
+            harness.run(batch)
+            harness.device.synchronize()
             marks.append(time.monotonic())
     finally:
         over.set()

@@ -9,20 +9,22 @@ from pycuda import driver
 from pipeline.data.cases import make_inputs
 from pipeline.devices.discovery import open_device
 from pipeline.schema.plan import Plan
-from pipeline.trial.bench import Bench
+from pipeline.trial.harness import Harness
+from pipeline.trial.program import Binaries
 
 
-def run_once(plan: Plan, stored: Path) -> None:
-    bench = Bench(plan, open_device("cuda"), guard_bytes=0)  # to a sanitizer, a guard band is valid memory
+def run_once(plan: Plan, binaries: Binaries, stored: Path) -> None:
+    # To a sanitizer, a guard band is valid memory. With `accumulates` nothing is copied within the watched run.
+    harness = Harness(plan, open_device("cuda"), accumulates=True, guard_bytes=0)
     inputs = make_inputs(plan.problem, plan.problem.sources, 0, stored)
-    bench.allocate()
-    bench.write(inputs)
-    bench.prepare()
-    bench.write(inputs)
-    bench.poison()
+    harness.set_up(binaries, inputs)
+    if plan.calls:  # a library compiles and tunes in its first run
+        harness.run()
+    harness.write(inputs)
+    harness.poison()
     driver.start_profiler()
-    bench.run()
-    bench.device.synchronize()
+    harness.run()
+    harness.device.synchronize()
     driver.stop_profiler()
 
 

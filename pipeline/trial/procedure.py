@@ -1,8 +1,7 @@
-"""One trial from start to end: validate, warm up, time, validate again."""
+"""One trial from start to end: validate, warm up, time, and validate again on new values."""
 
 import json
 import traceback
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,26 +10,30 @@ from typing import Any
 import numpy as np
 import psutil
 
-from pipeline.code.files import Function
-from pipeline.code.functions import call_by_name
-from pipeline.data.cases import Case, Cases, has_new_values
+from pipeline.code.functions import call_by_name, load, parameters
+from pipeline.code.sources import Function
+from pipeline.data.cases import Case, Cases, has_new_values, make_inputs
 from pipeline.devices.cpu import CpuDevice
 from pipeline.devices.device import Device, Fault
 from pipeline.devices.nvml import open_sensors
 from pipeline.errors import CompileError, Skip, UsageError, Wrong
 from pipeline.results.record import TIMED_PHASE, Outcome
-from pipeline.schema.plan import Call, Plan, Problem, Trial
+from pipeline.schema.plan import Problem, Source, Trial
 from pipeline.system.storage import write_csv
 from pipeline.trial import energy, timing
-from pipeline.trial.bench import Bench
+from pipeline.trial.harness import Harness
+from pipeline.trial.measurement import NewValues, Rounds, is_slower, watch_host_code
+from pipeline.trial.program import Binaries
 from pipeline.trial.summary import summarise
 from pipeline.trial.validation import Announce, Validator
 
 
-def run_trial(trial: Trial, folder: Path, device: Device, cases: Cases, announce: Announce) -> Outcome:
+def run_trial(
+    trial: Trial, binaries: Binaries, folder: Path, device: Device, cases: Cases, announce: Announce
+) -> Outcome:
     outcome = Outcome()
     try:
-        _Procedure(trial, folder, device, cases, announce, outcome).run()
+        _Procedure(trial, folder, device, cases, announce, outcome).carry_out(binaries)
     except Skip as reason:
         return Outcome("skipped", str(reason))
     except CompileError as log:
@@ -47,21 +50,8 @@ def run_trial(trial: Trial, folder: Path, device: Device, cases: Cases, announce
     return outcome
 
 
-def _time_rounds(benches: Sequence[Bench], cold: bool, turns: list[int], rounds: int) -> np.ndarray:
-    """The kernels of a round take turns to go first."""
-    order = []
-    for _ in range(rounds):
-        turns.reverse()
-        order += turns
-    if len({id(bench.device) for bench in benches}) == 1:
-        times = benches[0].device.time([benches[index].run for index in order], cold)
-    else:
-        times = [benches[index].device.time([benches[index].run], cold)[0] for index in order]
-    return np.array([[t for i, t in zip(order, times, strict=True) if i == index] for index in range(len(turns))]).T
-
-
 def _require_host_memory(problem: Problem) -> None:
-    """Two cases at once, each with a reference, and the outputs as read back."""
+    """There must be room for two cases at once, each with a reference, and for the outputs as read back."""
     inputs, outputs = problem.inputs.values(), problem.outputs.values()
     needed = 2 * sum(array.nbytes for array in inputs)
     needed += sum(array.nbytes + 2 * (array.nbytes if array.dtype.is_integer else 8 * array.count) for array in outputs)
@@ -78,46 +68,34 @@ class _Procedure:
     announce: Announce
     outcome: Outcome
 
-    def run(self) -> None:
-        trial, problem = self.trial, self.trial.plan.problem
-        plans = [trial.plan, trial.baseline] if trial.baseline and not trial.is_baseline else [trial.plan]
+    def carry_out(self, binaries: Binaries) -> None:
+        trial, plan = self.trial, self.trial.plan
         host = CpuDevice() if self.device.target.is_gpu else self.device
-        benches = [Bench(plan, host if plan.on_host else self.device) for plan in plans]
-        _require_host_memory(problem)
-        cases = [self.cases.get(plan.problem, plan.problem.sources) for plan in plans]
-        validators = list(map(self._set_up, benches, cases))
-        bench, case, validator = benches[0], cases[0], validators[0]
+        accumulates = bool(trial.figures and "accumulated" in parameters(load(trial.figures)))
+        harnesses = [Harness(each, host if each.on_host else self.device, accumulates) for each in trial.plans]
+        _require_host_memory(plan.problem)
+        cases = [self.cases.get(each.problem, each.problem.sources) for each in trial.plans]
+        for harness, case in zip(harnesses, cases, strict=True):
+            harness.set_up(binaries, case.inputs)
+        own = harnesses[0]
+        validator = Validator(own, self.folder, self.announce, trial.settings.save_outputs)
         try:
-            outputs = self._validate_first(validator, case)
-            if len(plans) > 1:  # its own trial has judged the baseline; this run only loads its code
-                validators[1].load(cases[1])
-                benches[1].run()
-            for each, data in zip(validators, cases, strict=True):
-                each.load(data)
-            samples = self._time(benches)
-            in_place = bool(problem.inputs.keys() & problem.outputs.keys())
-            accumulated = validator.inspect(case, "after the timed runs", compare=not in_place)
-            summarise(self.outcome, samples, trial.plan, bench.device.target, trial.settings)
-            if trial.figures:
-                self._add_figures(trial.figures, case, outputs, accumulated, samples[:, 0])
-            del outputs, accumulated
-            if trial.settings.energy:
-                self._measure_energy(bench)
-            self._validate_again(validator, trial.plan)
+            outputs = self._validate_first(validator, cases[0])
+            for harness, case in zip(harnesses, cases, strict=True):
+                self._make_ready(harness, case, has_run=harness is own)
+            if trial.is_timed:
+                self._measure(Rounds(harnesses, trial.settings.cache == "cold"), validator, cases[0], outputs)
+            else:
+                validator.check(self._second_case(), "on new values", poison=False)
         finally:
             self.outcome.metrics |= validator.metrics
         self.outcome.flags += validator.flags
-        self.outcome.metrics |= bench.resources
-        self.outcome.notes |= bench.notes
+        self.outcome.metrics |= own.program.resources(own.work.launched)
+        self.outcome.notes |= own.bound.notes
+        if plan.initial:
+            self.outcome.flags.append(f"initial values: {', '.join(plan.initial)} set before each run, and not timed")
         if trial.is_baseline:
             self.outcome.metrics["vs_baseline"] = 1.0
-
-    def _set_up(self, bench: Bench, case: Case) -> Validator:
-        bench.allocate()
-        if any(isinstance(step, Call) for step in bench.plan.steps):
-            bench.write(case.inputs)
-        bench.prepare()
-        return Validator(bench, self.folder, self.announce, self.trial.settings.save_outputs)
 
     def _validate_first(self, validator: Validator, case: Case) -> dict[str, np.ndarray]:
         problem = self.trial.plan.problem
@@ -128,46 +106,103 @@ class _Procedure:
                 validator.check(self.cases.get(problem, sources), f"on {name}")
         return outputs if self.trial.figures else {}
 
-    def _validate_again(self, validator: Validator, plan: Plan) -> None:
-        """The old answer stays in the outputs, so a kernel that skips work when it finds one there is caught."""
-        problem, sources = plan.problem, plan.problem.sources
-        if not any(map(has_new_values, sources.values())):
-            sources = next(iter(problem.probes.values()), sources)  # files and constants have no new values to give
-        self.announce("set-up")
-        validator.check(self.cases.get(problem, sources, draw=1), "on new values after timing", poison=False)
+    def _make_ready(self, harness: Harness, case: Case, has_run: bool) -> None:
+        """Leaves it with its code loaded, the trial's inputs, and poisoned outputs."""
+        self.announce("copy in")
+        if not has_run:  # its own trial has judged the baseline
+            harness.write(case.inputs)
+            harness.poison()
+            harness.run()
+        if harness.plan.runs_host_code:
+            watch_host_code(harness)
+        harness.write(case.inputs)
+        harness.poison()
 
-    def _time(self, benches: Sequence[Bench]) -> np.ndarray:
-        settings = self.trial.settings
-        time_rounds = partial(_time_rounds, benches, settings.cache == "cold", list(range(len(benches))))
+    def _measure(self, rounds: Rounds, validator: Validator, case: Case, outputs: dict[str, np.ndarray]) -> None:
+        trial, settings, own = self.trial, self.trial.settings, rounds.harnesses[0]
+        earlier_runs = own.bound.runs
         self.announce("warm-up")
-        self.outcome.metrics["warmups"] = timing.warm_up(time_rounds, settings.timing, settings.warmup)
+        self.outcome.metrics["warmups"] = timing.warm_up(rounds.time, settings.timing, settings.warmup)
         self.announce(TIMED_PHASE)
-        samples = timing.measure(time_rounds, settings.timing, settings.iterations)
-        if not benches[0].device.hides_launch_cost:
-            self.outcome.flags.append("launch cost included: a step waits for the device")
-        header = ("sample", "time_ms", "baseline_ms")[: 1 + len(benches)]
+        samples = timing.measure(rounds.time, settings.timing, settings.iterations)
+        runs = own.bound.runs - earlier_runs
+        has_accumulated = bool(own.restored.keys() ^ (case.inputs.keys() & case.expected.keys()))
+        accumulated = validator.inspect(case, "after the timed runs", compare=not has_accumulated)
+        if not trial.figures:
+            accumulated.clear()
+        on_new_values = self._time_new_values(rounds, validator, case, float(np.median(samples[:, 0])))
+        if on_new_values is not None:
+            gain = np.median(on_new_values[:, 0]) / np.median(samples[:, 0])
+            self.outcome.flags.append(
+                f"timed on new values: it ran {gain:.3g} times as fast on inputs that it had seen"
+            )
+            samples = on_new_values
+        header = ("sample", "time_ms", "baseline_ms")[: 1 + samples.shape[1]]
         write_csv(self.folder / "samples.csv", header, ([index, *row] for index, row in enumerate(samples.tolist())))
-        return samples
+        if own.work.includes_host_cost:
+            self.outcome.flags.append("launch cost included: a step waits for the device, or leaves its stream")
+        if own.device.tick_ms:
+            self.outcome.metrics["tick_ms"] = own.device.tick_ms
+        summarise(self.outcome, samples, trial.plan, own.device.target, settings)
+        if trial.figures:
+            results = {"outputs": outputs, "accumulated": accumulated, "runs": runs, "samples_ms": samples[:, 0]}
+            self._add_figures(trial.figures, case, results)
+        if settings.energy and on_new_values is not None:
+            self.outcome.flags.append("no energy: it needs a long loop on the same inputs")
+        elif settings.energy:
+            own.write(case.inputs)
+            self._measure_energy(own)
 
-    def _measure_energy(self, bench: Bench) -> None:
-        sensors = open_sensors(bench.device.target.pci_bus_id)
+    def _second_sources(self) -> dict[str, Source]:
+        problem = self.trial.plan.problem
+        if any(map(has_new_values, problem.sources.values())):
+            return problem.sources
+        return next(iter(problem.probes.values()), problem.sources)  # files and constants have no new values to give
+
+    def _second_case(self) -> Case:
+        self.announce("set-up")
+        return self.cases.get(self.trial.plan.problem, self._second_sources(), draw=1)
+
+    def _time_new_values(
+        self, rounds: Rounds, validator: Validator, first: Case, repeated_ms: float
+    ) -> np.ndarray | None:
+        """Validates a timed run on new values. Returns samples on new values if the repeats were not the true cost.
+
+        The old answer stays in the outputs, so a kernel that skips work when it finds one there is caught.
+        """
+        plan, own, second = self.trial.plan, rounds.harnesses[0], self._second_case()
+        validator.load(second, poison=False)
+        self.announce("validate")
+        new_ms = rounds.time_own()
+        validator.inspect(second, "on new values after timing")
+        if not any(map(has_new_values, plan.problem.sources.values())):
+            return None
+        draw = partial(make_inputs, plan.problem, plan.problem.sources, stored=self.cases.stored)
+        new_values = NewValues(rounds, first.inputs, draw)
+        if plan.runs_host_code:  # it may remember the second case from an earlier trial, or have changed its ways
+            new_ms = max(new_ms, new_values.time_once())
+            waited = own.work.waits
+            own.device.watch(own.work)
+            if own.work.waits and not waited:
+                raise Wrong(
+                    "left its stream or waited only after some runs, so its times cannot be trusted. Keep to one way"
+                )
+        return new_values.true_samples(repeated_ms) if is_slower(new_ms, repeated_ms, own.device.tick_ms) else None
+
+    def _measure_energy(self, harness: Harness) -> None:
+        sensors = open_sensors(harness.device.target.pci_bus_id)
         if sensors.read("energy_j") is None:
             self.outcome.flags.append("no energy: this device has no energy counter")
             return
         self.announce("energy")
         seconds, time_ms = self.trial.settings.timing.energy_s, self.outcome.metrics["time_ms"]
-        energy.account(self.outcome, *energy.run_loop(bench, sensors, seconds, time_ms), bench.plan.problem)
+        energy.account(self.outcome, *energy.run_loop(harness, sensors, seconds, time_ms), harness.plan.problem)
+        if reset := [*harness.restored, *harness.plan.initial]:
+            self.outcome.flags.append(f"energy includes resetting: {', '.join(reset)}, before each run")
 
-    def _add_figures(self, function: Function, case: Case, outputs: Any, accumulated: Any, samples: np.ndarray) -> None:
-        available = {
-            **self.trial.plan.problem.arguments,
-            "inputs": case.inputs,
-            "expected": {name: expected.values for name, expected in case.expected.items()},
-            "outputs": outputs,
-            "accumulated": accumulated,
-            "runs": int(self.outcome.metrics["warmups"]) + len(samples),
-            "samples_ms": samples,
-        }
+    def _add_figures(self, function: Function, case: Case, results: dict[str, Any]) -> None:
+        expected = {name: each.values for name, each in case.expected.items()}
+        available = {**self.trial.plan.problem.arguments, "inputs": case.inputs, "expected": expected, **results}
         try:
             figures = dict(call_by_name(function, available))
         except AssertionError as failure:

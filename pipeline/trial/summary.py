@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from pipeline.devices.roofline import floors_ms, peak_tflops
+from pipeline.devices.roofline import floors_ms, limit_flags, peak_tflops
 from pipeline.results.record import Outcome
 from pipeline.schema.plan import Plan, Target
 from pipeline.schema.settings import Settings
 from pipeline.trial.timing import estimate
 
 _NOISY_SPREAD = 0.1
+_FEWEST_SAMPLES = 6  # with fewer, even their whole range is not a 95% interval of the median
 
 
 def summarise(outcome: Outcome, samples: np.ndarray, plan: Plan, target: Target, settings: Settings) -> None:
@@ -24,14 +25,13 @@ def summarise(outcome: Outcome, samples: np.ndarray, plan: Plan, target: Target,
         ratio = estimate(samples[:, 1] / own)  # within a round, both met the same clock and temperature
         metrics |= {"vs_baseline": ratio.median, "vs_baseline_low": ratio.low, "vs_baseline_high": ratio.high}
         metrics["baseline_ms"] = float(np.median(samples[:, 1]))
-    if time.uncertainty > 2 * settings.timing.precision or spread > _NOISY_SPREAD:
+    if len(own) < _FEWEST_SAMPLES:
+        outcome.flags.append(f"noisy: only {len(own)} of the {_FEWEST_SAMPLES} samples that an interval needs")
+    elif time.uncertainty > 2 * settings.timing.precision or spread > _NOISY_SPREAD:
         outcome.flags.append(f"noisy: median within {time.uncertainty:.1%}, spread {spread:.1%}")
 
     if floors := floors_ms(target, plan):
         outcome.bound = max(floors, key=floors.__getitem__)
         metrics["roofline"] = floors[outcome.bound] / time.median
         metrics |= {"peak_gbps": target.peak_gbps, "peak_tflops": peak_tflops(target, plan)}
-        if time.median < floors["compute"]:
-            outcome.flags.append(f"above the limit: arithmetic peaks at {peak_tflops(target, plan):.0f} TFLOP/s")
-    if settings.cache == "cold" and 0 < target.peak_gbps < metrics["gbps"]:
-        outcome.flags.append(f"above the limit: memory peaks at {target.peak_gbps:.0f} GB/s")
+    outcome.flags += limit_flags(target, plan, time.median, settings.cache == "cold")

@@ -11,23 +11,24 @@ from pipeline.data.chunks import map_chunks
 from pipeline.errors import Wrong
 from pipeline.schema.dtypes import Array
 from pipeline.trial import diagnosis
-from pipeline.trial.bench import Bench, is_poison
+from pipeline.trial.buffers import is_poison
+from pipeline.trial.harness import Harness
 
 Announce = Callable[[str], None]
 Outputs = dict[str, np.ndarray]
 
 
 class Validator:
-    def __init__(self, bench: Bench, folder: Path, announce: Announce, save_outputs: bool = False) -> None:
-        self._bench, self._folder, self._announce, self._saves = bench, folder, announce, save_outputs
+    def __init__(self, harness: Harness, folder: Path, announce: Announce, save_outputs: bool = False) -> None:
+        self._harness, self._folder, self._announce, self._saves = harness, folder, announce, save_outputs
         self.metrics: dict[str, float] = {}
         self.flags: list[str] = []
 
     def load(self, case: Case, poison: bool = True) -> None:
         self._announce("copy in")
-        self._bench.write(case.inputs)
+        self._harness.write(case.inputs)
         if poison:
-            self._bench.poison()
+            self._harness.poison()
 
     def check_first(self, case: Case) -> Outputs:
         """Checks the trial's own inputs, and flags what that check cannot tell."""
@@ -47,7 +48,7 @@ class Validator:
     def inspect(self, case: Case, occasion: str, compare: bool = True) -> Outputs:
         """Judges what the last run left, and returns its outputs."""
         self._announce("copy out")
-        outputs = {name: self._bench.read(name) for name in case.expected}
+        outputs = {name: self._harness.read(name) for name in case.expected}
         try:
             self._check_memory(case)
             self._announce("check")
@@ -60,14 +61,14 @@ class Validator:
 
     def _run(self) -> None:
         self._announce("validate")
-        self._bench.run()
-        self._bench.device.synchronize()
+        self._harness.run()
+        self._harness.device.synchronize()
 
     def _check_memory(self, case: Case) -> None:
-        bench = self._bench
-        if overruns := bench.overruns():
+        harness = self._harness
+        if overruns := harness.overruns():
             raise Wrong(f"wrote out of bounds: {', '.join(overruns)}")
-        if changed := [name for name in bench.read_only if not bench.holds(name, case.inputs[name])]:
+        if changed := [name for name in harness.read_only if not harness.holds(name, case.inputs[name])]:
             raise Wrong(f"changed its input {', '.join(changed)}")
 
     def _compare(self, case: Case, name: str, actual: np.ndarray, is_first: bool) -> None:
@@ -128,19 +129,19 @@ class Validator:
         return found
 
     def _poisoned_outputs(self, case: Case) -> list[Array]:
-        plan = self._bench.plan
+        plan = self._harness.plan
         return [array for array in plan.problem.outputs.values() if array.name not in case.inputs]
 
     def _run_over_zeros(self, case: Case, name: str, arrays: Sequence[Array]) -> np.ndarray:
         """The output `name`, when these arrays hold zeros in place of the poison."""
         self.load(case)
-        self._bench.write(case.inputs | {array.name: np.zeros(array.shape, array.dtype.numpy) for array in arrays})
+        self._harness.write(case.inputs | {array.name: np.zeros(array.shape, array.dtype.numpy) for array in arrays})
         self._run()
-        return self._bench.read(name)
+        return self._harness.read(name)
 
     def _read_before_written(self, case: Case, name: str, actual: np.ndarray, wrong: np.ndarray) -> str:
         """Names the arrays whose poison spoiled the output, if there are any."""
-        outputs, workspace = self._poisoned_outputs(case), list(self._bench.plan.workspace)
+        outputs, workspace = self._poisoned_outputs(case), list(self._harness.plan.workspace)
         suspects = [outputs, workspace, outputs + workspace] if outputs and workspace else [outputs + workspace]
         for arrays in filter(None, suspects):
             again = self._run_over_zeros(case, name, arrays)

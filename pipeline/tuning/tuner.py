@@ -6,13 +6,13 @@ import time
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 
-from pipeline.planning.expansion import Point
+from pipeline.planning.points import Point
 from pipeline.results.ranking import best_of
 from pipeline.results.record import Result, config_label
 from pipeline.schema.plan import Trial
 from pipeline.sweep.environment import Environment
 from pipeline.sweep.jobs import as_jobs
-from pipeline.sweep.runner import Runner
+from pipeline.sweep.run import SweepRun
 from pipeline.system.processes import CORES
 from pipeline.tuning.search import Search
 
@@ -25,7 +25,7 @@ _FINALISTS, _CLEAR_LOSS = 6, 1.1
 def configurations(point: Point) -> tuple[list[Point], int]:
     """The defaults and the `values` of each parameter left open, or a sample of them; and how many there are."""
     params = point.kernel.kernel.params
-    axes = {name: param.values for name, param in params.items() if param.values and point.config.get(name) is None}
+    axes = {name: param.values for name, param in params.items() if param.values and name not in point.params}
     count = math.prod(map(len, axes.values()))
     numbers = (
         range(count) if count <= MOST_PLANNED else random.Random(0).choices(range(min(count, 2**62)), k=MOST_PLANNED)
@@ -36,14 +36,14 @@ def configurations(point: Point) -> tuple[list[Point], int]:
         for name, values in reversed(axes.items()):
             number, position = divmod(number, len(values))
             choice[name] = values[position]
-        points.append(replace(point, config=point.config | choice))
+        points.append(point.with_params(choice))
     return points, count
 
 
 class Tuner:
     """For one problem. The trials' own settings are those of the final."""
 
-    def __init__(self, trials: Sequence[Trial], site: Environment, runner: Runner) -> None:
+    def __init__(self, trials: Sequence[Trial], site: Environment, runner: SweepRun) -> None:
         self._site, self._runner = site, runner
         self._trials = {_config_label(trial): trial for trial in trials}
         settings = trials[0].settings.model_copy(update=_SCREENING)
@@ -92,7 +92,7 @@ class Tuner:
             self._submit([0])  # the defaults
         self._submit([search.ask() for _ in range(min(_IN_FLIGHT, len(search.untried) - left_out))])
         started = time.monotonic()
-        for done, result in enumerate(self._runner.run(), 1):
+        for done, result in enumerate(self._runner.new_results(), 1):
             self._learn(result)
             yield result
             now = time.monotonic()
@@ -104,7 +104,7 @@ class Tuner:
 
     def _time(self, trials: Sequence[Trial]) -> Generator[Result, None, list[Result]]:
         results = self._runner.add(as_jobs(trials, self._site))
-        for result in self._runner.run():
+        for result in self._runner.new_results():
             results.append(result)
             yield result
         return results

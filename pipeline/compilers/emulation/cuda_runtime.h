@@ -12,14 +12,12 @@
 #define __host__
 #define __constant__ __attribute__((visibility("default")))
 #define __grid_constant__
-#define __shared__ static
 #define __forceinline__ inline
 #define __launch_bounds__(...)
 #define __align__(bytes) __attribute__((aligned(bytes)))
 
 // Never defined: the linker reports it if, and only if, the kernel can reach PTX.
 extern "C" void emulation_has_no_ptx();
-#define EMULATED_PTX(...) emulation_has_no_ptx()
 
 constexpr int warpSize = 32;
 

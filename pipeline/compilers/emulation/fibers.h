@@ -101,19 +101,18 @@ static void run_block(unsigned threads, size_t shared_bytes) {
   }
 }
 
-// Arguments arrive packed, each aligned to its own size.
-template <class P> P unpack(const char* packed, size_t& offset) {
+// Arguments arrive by address, as they do for cuLaunchKernel.
+template <class P> P argument(const void* address) {
   P value;
-  offset = (offset + sizeof(P) - 1) / sizeof(P) * sizeof(P) + sizeof(P);
-  memcpy((void*)&value, packed + offset - sizeof(P), sizeof(P));
+  memcpy((void*)&value, address, sizeof(P));
   return value;
 }
 
-template <class... P> void launch(void (*kernel)(P...), const dim3* shape, size_t shared_bytes, const char* packed) {
+template <class... P> void launch(void (*kernel)(P...), const dim3* shape, size_t shared_bytes, void** given) {
   static void (*function)(P...);
   static std::tuple<P...> arguments;
-  size_t offset = 0;
-  function = kernel, arguments = std::tuple<P...>{unpack<P>(packed, offset)...};
+  function = kernel;
+  arguments = std::tuple<P...>{argument<P>(*given++)...};
   body = [] { std::apply(function, arguments); };
   gridDim = shape[0], blockDim = shape[1];
   const unsigned threads = blockDim.x * blockDim.y * blockDim.z;
@@ -127,8 +126,11 @@ template <class... P> void launch(void (*kernel)(P...), const dim3* shape, size_
 
 }  // namespace emulation
 
-#define EMULATED_ENTRY(kernel)                                                        \
-  extern "C" __attribute__((visibility("default"))) void emulated_launch(             \
-      const dim3* shape, size_t shared_bytes, const char* packed) {                   \
-    emulation::launch(kernel, shape, shared_bytes, packed);                           \
-  }
+// What follows the user's file names only these, which no macro of theirs can change.
+struct pipeline_launch { const dim3* shape; size_t shared_bytes; void** given; };
+extern "C" __attribute__((visibility("default"))) void pipeline_emulate(const pipeline_launch*);
+template <class Kernel> void pipeline_run(Kernel kernel, const pipeline_launch* launch) {
+  emulation::launch(kernel, launch->shape, launch->shared_bytes, launch->given);
+}
+#define EMULATED_ENTRY(kernel) \
+  void pipeline_emulate(const pipeline_launch* pipeline_given) { pipeline_run(kernel, pipeline_given); }

@@ -1,14 +1,12 @@
 """Where a sweep's jobs run: on this machine's cards, on Ray, or in a Slurm array."""
 
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Any, Literal, Protocol
-
-from pydantic import Field, PositiveInt
+from typing import Protocol
 
 from pipeline.errors import UsageError
 from pipeline.results.folder import SweepFolder
 from pipeline.results.record import Result
-from pipeline.schema.keys import Strict
+from pipeline.schema.options import Local, Ray, SweepOptions
 from pipeline.sweep.environment import Environment
 from pipeline.sweep.executors.local import local_runners
 from pipeline.sweep.executors.pool import Pool
@@ -31,30 +29,10 @@ class Executor(Protocol):
     def close(self) -> None: ...
 
 
-class Local(Strict):
-    name: Literal["local"]
-
-
-class Ray(Strict):
-    name: Literal["ray"]
-    address: str | None
-
-
-class Slurm(Strict):
-    name: Literal["slurm"]
-    cluster: Literal["slurm", "local"]
-    shards: PositiveInt
-    timeout_min: PositiveInt
-    cpus: PositiveInt
-    sbatch: dict[str, Any]
-
-
-Choice = Annotated[Local | Ray | Slurm, Field(discriminator="name")]
-
-
-def start(choice: Choice, kind: str, gpus: str | None, folder: SweepFolder) -> Executor:
+def start(options: SweepOptions, folder: SweepFolder, keeps_workers: bool = False) -> Executor:
+    choice, kind, gpus = options.executor, options.device, options.gpus
     if isinstance(choice, Local):
-        return Pool(local_runners(kind, gpus), folder, needs_all=True)
+        return Pool(local_runners(kind, gpus, keeps_workers), folder, needs_all=True)
     if gpus is not None:
         raise UsageError(f"gpus picks cards of this machine, and executor={choice.name} has its own. Leave it out.")
     try:

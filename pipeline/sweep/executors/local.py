@@ -27,5 +27,5 @@ def choose_cards(gpus: str) -> list[str]:
     return cards
 
 
-def local_runners(kind: str, gpus: str | None) -> list[GpuRunner]:
-    return [GpuRunner(kind)] if gpus is None else [GpuRunner(kind, card) for card in choose_cards(gpus)]
+def local_runners(kind: str, gpus: str | None, keeps_workers: bool) -> list[GpuRunner]:
+    return [GpuRunner(kind, card, keeps_workers) for card in ([None] if gpus is None else choose_cards(gpus))]

@@ -41,9 +41,10 @@ class Pool:
         first: Environment | None = None
         for runner in list(self._queues):
             try:
-                site = runner.open()
-                if site.toolchain != (first := first or site).toolchain:
-                    raise UsageError(f"it is {site}, and this sweep runs on {first}. Give each kind its own sweep.")
+                found = runner.open()
+                first = first or found
+                if found.toolchain != first.toolchain:
+                    raise UsageError(f"it is {found}, and this sweep runs on {first}. Give each kind its own sweep.")
             except (UsageError, DeviceLost) as error:
                 if self._needs_all or len(self._queues) == 1:
                     raise UsageError(f"{runner}: {error}" if len(self._queues) > 1 else str(error)) from None
@@ -82,15 +83,17 @@ class Pool:
         runner.close()
 
     def _dispatch(self) -> bool:
-        """Whether anything is running."""
+        """Deals out the waiting jobs, and starts one on each idle runner. Returns whether anything is running."""
         share = -(-(len(self._waiting) + sum(map(len, self._queues.values()))) // max(len(self._queues), 1))
-        for runner, hand in self._queues.items():
-            while self._waiting and len(hand) < min(_COMPILED_AHEAD, share):
-                hand.append(self._waiting.popleft())
-                runner.prepare(hand[-1])
-        for runner, hand in self._queues.items():
-            if runner not in self._running and (fullest := max(self._queues.values(), key=len)):
-                self._running[runner] = job = hand.popleft() if hand else fullest.pop()
+        for runner, own in self._queues.items():
+            while self._waiting and len(own) < min(_COMPILED_AHEAD, share):
+                own.append(self._waiting.popleft())
+                runner.prepare(own[-1])
+        for runner, own in self._queues.items():
+            fullest = max(self._queues.values(), key=len)
+            if fullest and runner not in self._running:
+                job = own.popleft() if own else fullest.pop()  # a runner with none left takes another's last
+                self._running[runner] = job
                 threading.Thread(target=self._run, args=[runner, job], daemon=True).start()
         return bool(self._running)
 

@@ -6,6 +6,9 @@ import re
 import signal
 import socket
 import tempfile
+import threading
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +16,13 @@ import ray
 from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from pipeline.code.snapshot import write_files
+from pipeline.code.snapshot import Snapshot, merged, read_file, write_files
+from pipeline.compilers.build import include_folders
+from pipeline.compilers.compiler import Binary
 from pipeline.errors import DeviceLost, UsageError
 from pipeline.results.folder import SweepFolder
 from pipeline.results.record import Result
-from pipeline.schema.plan import StoredInput
+from pipeline.schema.plan import StoredInput, TranslationUnit
 from pipeline.sweep.environment import Environment
 from pipeline.sweep.executors.pool import Pool
 from pipeline.sweep.gpu_runner import GpuRunner
@@ -25,6 +30,28 @@ from pipeline.sweep.jobs import Job
 from pipeline.system.storage import replacing
 
 _GRANT_S = 120
+_LARGEST_HEADER, _LARGEST_FOLDER = 2**23, 2**28
+Files = dict[str, bytes]
+
+
+def _contents(paths: Iterable[Path]) -> Files:
+    return {path.name: path.read_bytes() for path in paths}
+
+
+def _headers_in(folder: str) -> Snapshot:
+    """All its text files. Only a compilation shows which of them are read, and that happens on the node."""
+    files, total = {}, 0
+    for place, folders, names in os.walk(folder):
+        folders[:] = [
+            name for name in folders if not name.startswith(".") and not Path(place, name, "sweep.json").exists()
+        ]
+        for path in (Path(place, name) for name in names):
+            content = read_file(str(path)) if path.is_file() and path.stat().st_size < _LARGEST_HEADER else None
+            if content is not None and b"\0" not in content:
+                files[str(path)], total = content, total + len(content)
+        if total > _LARGEST_FOLDER:
+            raise UsageError(f"-I{folder} holds over 256 MiB of text to send to each node. Name a smaller folder.")
+    return Snapshot(files)
 
 
 class _Node(GpuRunner):
@@ -33,12 +60,25 @@ class _Node(GpuRunner):
     def __init__(self, kind: str) -> None:
         super().__init__(kind)
         self._inputs = tempfile.TemporaryDirectory(prefix="pipeline-")
+        self._include_folders: dict[str, Snapshot] = {}
+        self._returned: set[Path] = set()
 
-    def serve(self, job: Job, inputs: dict[str, bytes]) -> tuple[Result, dict[str, bytes]]:
-        write_files(Path(self._inputs.name), inputs)
+    def receive(self, folder: str, files: Snapshot) -> None:
+        self._include_folders[folder] = files
+
+    def build(self, unit: TranslationUnit) -> Binary:
+        sent = [self._include_folders[folder] for folder in include_folders(unit)]
+        return super().build(replace(unit, code=replace(unit.code, overlay=merged([*sent, unit.code.overlay]))))
+
+    def serve(self, job: Job, inputs: Files) -> tuple[Result, Files, Files]:
+        """Returns the result, the trial's files, and the new sets of headers that the sweep keeps among its inputs."""
+        stored = Path(self._inputs.name)
+        write_files(stored, inputs)
         with tempfile.TemporaryDirectory() as folder:
-            result = self.run(job, Path(folder), Path(self._inputs.name))
-            return result, {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+            result = self.run(job, Path(folder), stored)
+            bundles = set(stored.glob("*.zip")) - self._returned
+            self._returned |= bundles
+            return result, _contents(Path(folder).iterdir()), _contents(bundles)
 
     def close(self) -> None:
         super().close()
@@ -56,7 +96,7 @@ class _Remote:
         }
         actors: Any = ray.remote(_Node)
         self._actor = actors.options(**needs, max_concurrency=2).remote(kind)
-        self._site = self._actor.open.remote()
+        self._opening = self._actor.open.remote()
 
     def __str__(self) -> str:
         return self._name
@@ -71,22 +111,29 @@ class _Remote:
             raise DeviceLost(lines[-1][:300] if lines else type(error).__name__) from None
 
     def open(self) -> Environment:
-        return self._get(self._site, _GRANT_S)
+        return self._get(self._opening, _GRANT_S)
 
     def prepare(self, job: Job) -> None:
+        self._send_include_folders(job)
         self._actor.prepare.remote(job)
 
+    def _send_include_folders(self, job: Job) -> None:
+        folders = {folder for plan in job.trial.plans for unit in plan.units for folder in include_folders(unit)}
+        for folder in folders - self._sent:
+            ray.wait([self._actor.receive.remote(folder, _headers_in(folder))])
+        self._sent |= folders
+
     def run(self, job: Job, folder: Path, stored: Path) -> Result:
-        plans = filter(None, (job.trial.plan, job.trial.baseline))
-        sources = (source for plan in plans for source in plan.problem.sources.values())
+        self._send_include_folders(job)
+        sources = (source for plan in job.trial.plans for source in plan.problem.sources.values())
         needed = {f"{source.digest}.npy" for source in sources if isinstance(source, StoredInput)} - self._sent
         self._sent |= needed
-        result, files = self._get(
-            self._actor.serve.remote(job, {name: (stored / name).read_bytes() for name in needed})
-        )
-        for name, content in files.items():
-            with replacing(folder / name) as path:
-                path.write_bytes(content)
+        result, files, bundles = self._get(self._actor.serve.remote(job, _contents(stored / name for name in needed)))
+        for place, contents in ((folder, files), (stored, bundles)):
+            for name, content in contents.items():
+                place.mkdir(exist_ok=True)
+                with replacing(place / name) as path:
+                    path.write_bytes(content)
         return result
 
     def close(self) -> None:
@@ -106,7 +153,8 @@ class RayPool(Pool):
         except Exception as error:
             detail = str(error).strip().partition("\n")[0].rstrip(".")
             raise UsageError(f"Ray cannot be reached: {detail}. Check executor.address and `ray status`.") from None
-        signal.signal(signal.SIGTERM, handler)  # Ray's own ends with another status
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler)  # Ray's own ends with another status
         nodes = [node for node in ray.nodes() if node["Alive"]]
         cards = [node for node in nodes for _ in range(int(node["Resources"].get("GPU", 0)))]
         super().__init__([_Remote(kind, node) for node in cards or nodes], folder, needs_all=False)

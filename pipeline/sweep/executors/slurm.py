@@ -12,6 +12,7 @@ import psutil
 import submitit
 from submitit.core.utils import FailedJobError
 
+from pipeline.code.sources import Function
 from pipeline.data.chunks import pieces
 from pipeline.errors import UsageError
 from pipeline.results.folder import SweepFolder
@@ -37,18 +38,20 @@ def _probe(kind: str) -> Environment | UsageError:
 class _Shard(submitit.helpers.Checkpointable):
     """When it is pre-empted or out of time, submitit queues it again, and it runs what is still missing."""
 
-    site: Environment
+    environment: Environment
     folder: SweepFolder
     jobs: Sequence[Job]
 
     def __call__(self) -> list[str]:
-        with closing(Pool([GpuRunner("cuda" if self.site.target.is_gpu else "cpu")], self.folder, True)) as pool:
-            if (site := pool.open()).toolchain != self.site.toolchain:
-                return [f"a shard landed on {site}, not on one like {self.site}. Set executor.sbatch.constraint."]
+        with closing(Pool([GpuRunner("cuda" if self.environment.target.is_gpu else "cpu")], self.folder, True)) as pool:
+            if (found := pool.open()).toolchain != self.environment.toolchain:
+                return [
+                    f"a shard landed on {found}, not on one like {self.environment}. Set executor.sbatch.constraint."
+                ]
             pool.submit([job for job in self.jobs if not self.folder.result(job.name)])
             for result in pool.results():
                 print(f"{result.label}: {result.status}")
-            return [f"{site.host}: {trouble}" for trouble in pool.troubles]
+            return [f"{found.host}: {trouble}" for trouble in pool.troubles]
 
 
 class SlurmArray:
@@ -129,19 +132,24 @@ class SlurmArray:
             ) from None
 
     def open(self) -> Environment:
-        record = self._logs / "site.pickle"
+        record = self._logs / "environment.pickle"
         if not (record.exists() and self._live()):
             self._submit([_probe], self._kind)
             for _ in self._watch():
                 pass
-            if isinstance(site := self._answer(self._submitted.pop()), UsageError):
-                raise site
+            if isinstance(found := self._answer(self._submitted.pop()), UsageError):
+                raise found
             with replacing(record) as path:
-                path.write_bytes(pickle.dumps(site))
-        self._site: Environment = pickle.loads(record.read_bytes())
-        return self._site
+                path.write_bytes(pickle.dumps(found))
+        self._environment: Environment = pickle.loads(record.read_bytes())
+        return self._environment
 
     def submit(self, jobs: Sequence[Job]) -> None:
+        for function in (code for job in jobs for code in job.trial.code() if isinstance(code, Function)):
+            if function.pickled is not None:  # a Slurm job is a pickle in the sweep's folder
+                raise UsageError(
+                    f"executor=slurm would have to store the callable {function.symbol}. Put it in a file."
+                )
         self._pending |= {job.name: job for job in jobs}
         self._has_claim = True
 
@@ -162,7 +170,7 @@ class SlurmArray:
         for job in jobs:
             self._folder.supersede(job.name)
         shares = pieces(len(jobs), -(-len(jobs) // self._shards))
-        self._submit([_Shard(self._site, self._folder, jobs[share]) for share in shares])
+        self._submit([_Shard(self._environment, self._folder, jobs[share]) for share in shares])
         yield from self._collect()
         while self._pending and self._submitted:
             try:

@@ -1,0 +1,151 @@
+"""Builds a translation unit, or finds it in the cache with every file that it read still as it was."""
+
+import json
+import os
+import re
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache, partial
+from pathlib import Path
+
+from pipeline.code.files import KERNELS, read_text
+from pipeline.code.identity import fingerprint
+from pipeline.code.snapshot import Snapshot, merged
+from pipeline.compilers import emulation, macros, nvcc
+from pipeline.compilers.compiler import DEPENDENCIES, LOG, SEARCH_VARIABLES, SOURCE, Binary, Compiler, SearchPath
+from pipeline.compilers.stub import wrapped
+from pipeline.errors import CompileError
+from pipeline.schema.plan import TranslationUnit
+from pipeline.system.cache import cached
+
+COMPILERS: dict[str, Compiler] = {"nvcc": nvcc, "host": emulation}
+_VARIABLES = (*SEARCH_VARIABLES, "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN")
+_FOUND = "found.json"
+
+
+def build(unit: TranslationUnit) -> Binary:
+    compiler = COMPILERS[unit.compiler]
+    key = fingerprint(unit, compiler.version(), wrapped(unit, ""), [os.environ.get(name) for name in _VARIABLES])
+    folder = cached(key, partial(_compile, unit, compiler), lambda entry: _found(unit, entry) is not None)
+    return Binary(folder, _found(unit, folder) or Snapshot())
+
+
+def _found(unit: TranslationUnit, entry: Path) -> Snapshot | None:
+    """What the compiler read beyond the planned files. None if any of that has changed since."""
+    digests, search = _parsed((entry / _FOUND).read_text())
+    now = Snapshot({path: unit.code.overlay.read(path) for path in digests}, search)
+    return _shared(now) if now.digests == digests else None
+
+
+@lru_cache(16)
+def _parsed(text: str) -> tuple[dict[str, str], tuple[str, ...]]:
+    digests, search = json.loads(text)
+    return digests, tuple(search)
+
+
+@lru_cache(16)
+def _shared(found: Snapshot) -> Snapshot:
+    """The first of equal snapshots, since thousands of units may read the same library."""
+    return found
+
+
+def include_folders(unit: TranslationUnit) -> list[str]:
+    return [os.path.normpath(unit.folder / os.path.expanduser(name)) for name in unit.include_dirs]  # noqa: PTH111
+
+
+def _compile(unit: TranslationUnit, compiler: Compiler, folder: Path) -> None:
+    started = time.time_ns()
+    try:
+        _attempt(unit, compiler, folder, include_folders(unit))
+    except CompileError as error:
+        if not (unit.defines and unit.include_dirs):
+            raise
+        # A folder of -I may be the user's own, which needs the `defines`, or a library's, which they can break.
+        try:
+            _attempt(unit, compiler, folder, [])
+        except CompileError:
+            raise error from None
+    if _changed_since(started, _parsed((folder / _FOUND).read_text())[0]):
+        _compile(unit, compiler, folder)  # the binary may be of the text before the edit
+
+
+def _changed_since(started: int, paths: Iterable[str]) -> bool:
+    for path in paths:
+        with suppress(OSError):
+            if started <= os.stat(path).st_ctime_ns <= time.time_ns():  # noqa: PTH116
+                return True
+    return False
+
+
+def _attempt(unit: TranslationUnit, compiler: Compiler, folder: Path, own_folders: list[str]) -> None:
+    code = unit.code
+    root = merged([code.files, macros.rewritten(unit, [*own_folders, str(KERNELS)])]).root()
+    from_environment = [
+        name for variable in SEARCH_VARIABLES for name in os.environ.get(variable, "").split(":") if name
+    ]
+    angled = [*include_folders(unit), *code.overlay.search, str(KERNELS)]
+    links: dict[str, str] = {}
+
+    def plain(name: str) -> str:
+        """nvcc splits its options at commas and passes them through a shell, so an odd name is reached by a link."""
+        if re.search(r"[^\w/.+-]", name, re.ASCII) and name not in links:
+            links[name] = f"link{len(links)}"
+            (folder / links[name]).unlink(missing_ok=True)
+            (folder / links[name]).symlink_to(name)
+        return links.get(name, name)
+
+    search = SearchPath([], [plain(name) for name in angled])
+    if root:  # what the mirror lacks is still on the disk
+        quoted = dict.fromkeys(path.rpartition("/")[0] for path in code.snapshot.files)
+        search = SearchPath([*map(plain, quoted)], [plain(place) for name in angled for place in (root + name, name)])
+    place = plain(f"{root}{code.path.parent}")
+    (folder / SOURCE).write_bytes(os.fsencode(wrapped(unit, f'#include "{place}/{code.path.name}"')))
+    for name in (LOG, DEPENDENCIES):
+        (folder / name).unlink(missing_ok=True)
+
+    def readable(log: str) -> str:
+        for prefix in filter(None, (f"{place}/", root, f"{code.path.parent}/", f"{KERNELS}/")):
+            log = log.replace(prefix, "")
+        return log
+
+    def found() -> Snapshot:
+        rule = os.fsdecode((folder / DEPENDENCIES).read_bytes())
+        paths = _users_files(rule, tuple(links.items()), root, compiler.own_folders())
+        paths = [path for path in paths if path not in code.snapshot.files]
+        files = {path: content for path in paths if (content := code.overlay.read(path)) is not None}
+        absent = (path for path in _shadows(files, [str(code.path.parent), *angled]) if code.files.read(path) is None)
+        return Snapshot(files | dict.fromkeys(absent), tuple(map(os.path.abspath, from_environment)) if files else ())
+
+    try:
+        compiler.compile_unit(unit, search, folder)
+    except CompileError as log:
+        raise CompileError(readable(str(log)), found() if (folder / DEPENDENCIES).exists() else None) from None
+    (folder / LOG).write_text(readable(read_text(folder / LOG)), encoding="utf-8")
+    read = found()
+    (folder / _FOUND).write_text(json.dumps([read.digests, read.search]))
+    for name in (DEPENDENCIES, *links.values()):  # the seal would read them on every hit
+        (folder / name).unlink()
+
+
+@lru_cache(16)
+def _users_files(rule: str, links: tuple[tuple[str, str], ...], root: str, compilers_own: tuple[str, ...]) -> list[str]:
+    """The files in a rule for make, by their paths on the disk."""
+    targets, prefixes = {link: name for name, link in links}, tuple(f"{folder}/" for folder in compilers_own)
+    paths = []
+    for word in re.findall(r"(?:\\.|\S)+", rule.replace("\\\n", " ").partition(": ")[2]):
+        top, _, rest = re.sub(r"\\([ #])", r"\1", word).replace("$$", "$").removeprefix("./").partition("/")
+        name = f"{targets.get(top, top)}/{rest}".removeprefix(root)
+        path = os.path.normpath(name)
+        if path.startswith("/") and not path.startswith(prefixes):  # the others are the compilation's own
+            # After a symbolic link, `..` does not undo the name before it.
+            paths.append(path if path == name or Path(path).exists() else os.path.realpath(name))
+    return list(dict.fromkeys(paths))
+
+
+def _shadows(paths: Iterable[str], folders: Sequence[str]) -> Iterator[str]:
+    """The places where a new file would be found in place of one of these."""
+    for path in paths:
+        for position, folder in enumerate(folders):
+            if path.startswith(f"{folder}/"):
+                yield from (earlier + path.removeprefix(folder) for earlier in folders[:position])
