@@ -1,7 +1,9 @@
 op: softmax
 dtypes: [fp32, fp16, bf16]
 params:
-  lanes: {default: "min(pow2(cdiv(packs, 4)), 32)", values: [1, 2, 4, 8, 16, 32]}     # for each row
+  lanes:     # for each row: about four packs each, but few lanes that read 16 bytes apiece waste memory transactions
+    default: clamp(pow2(cdiv(packs, 4)), min(pow2(packs), 4) if aligned else 1, 32)
+    values: [1, 2, 4, 8, 16, 32]
   block: {default: 128, values: [64, 128, 256]}
 require:
   - lanes in (1, 2, 4, 8, 16, 32) and block % 32 == 0 and block <= 256

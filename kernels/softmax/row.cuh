@@ -13,11 +13,29 @@ __device__ inline float fast_exp(float x) {
 #endif
 }
 
+// These two give each of Lanes neighbouring lanes the result for them all.
+template <int Lanes>
+__device__ inline float max_of_lanes(float value) {
+#pragma unroll
+  for (int bit = Lanes / 2; bit; bit /= 2) value = fmaxf(value, __shfl_xor_sync(~0u, value, bit));
+  return value;
+}
+
+template <int Lanes>
+__device__ inline float sum_of_lanes(float value) {
+#pragma unroll
+  for (int bit = Lanes / 2; bit; bit /= 2) value += __shfl_xor_sync(~0u, value, bit);
+  return value;
+}
+
 // The sum of exp(x - peak) over the values so far. A finite start keeps -inf minus -inf out of masked stretches.
 struct Stats {
   float peak = -FLT_MAX, sum = 0;
 
-  __device__ void raise(float higher) { sum *= fast_exp(peak - higher), peak = higher; }
+  __device__ void raise(float higher) {
+    sum *= fast_exp(peak - higher);
+    peak = higher;
+  }
 
   template <class T>
   __device__ void add(Pack<T> pack) {
@@ -33,12 +51,8 @@ struct Stats {
   // Gives each group of Lanes neighbouring lanes the statistics of them all.
   template <int Lanes = 32>
   __device__ void merge_lanes() {
-    float higher = peak;
-#pragma unroll
-    for (int bit = Lanes / 2; bit; bit /= 2) higher = fmaxf(higher, __shfl_xor_sync(~0u, higher, bit));
-    raise(higher);
-#pragma unroll
-    for (int bit = Lanes / 2; bit; bit /= 2) sum += __shfl_xor_sync(~0u, sum, bit);
+    raise(max_of_lanes<Lanes>(peak));
+    sum = sum_of_lanes<Lanes>(sum);
   }
 
   template <int Threads>
@@ -46,7 +60,10 @@ struct Stats {
     __shared__ float peaks[Threads / 32], sums[Threads / 32];
     const int lane = threadIdx.x % 32;
     merge_lanes();
-    if (lane == 0) peaks[threadIdx.x / 32] = peak, sums[threadIdx.x / 32] = sum;
+    if (lane == 0) {
+      peaks[threadIdx.x / 32] = peak;
+      sums[threadIdx.x / 32] = sum;
+    }
     __syncthreads();
     *this = lane < Threads / 32 ? Stats{peaks[lane], sums[lane]} : Stats{};
     merge_lanes();
@@ -68,10 +85,13 @@ class Row {
   Index first, last;  // the row's packs, with `last` excluded; none for a row beyond the matrix
 
   __device__ Row(const T* input, T* output, int64_t row, int64_t rows, int64_t cols) {
-    begin = Aligned && Line == 16 ? 0 : uint64_t(row * cols) % (Line / sizeof(T)), end = begin + cols;
-    x = input + row * cols - begin, y = output + row * cols - begin;
+    begin = Aligned && Line == 16 ? 0 : uint64_t(row * cols) % (Line / sizeof(T));
+    end = begin + cols;
+    x = input + row * cols - begin;
+    y = output + row * cols - begin;
     readable = min(begin + (rows - row) * cols, int64_t(end) + width);
-    first = begin / width, last = row < rows ? cdiv(end, width) : 0;
+    first = begin / width;
+    last = row < rows ? cdiv(end, width) : 0;
   }
 
   __device__ bool is_whole(Index pack) const { return Aligned || (holds(pack, 0) && holds(pack, width - 1)); }
