@@ -19,7 +19,49 @@ def test_textbook_products(lab, kernel):
     "options", ["dtype=fp32,fp64,int32", "layout=nt accumulate=true", "tile_m=128 tile_n=256 thread_n=16"]
 )
 def test_register_gemm(lab, options):
-    lab.passes(f"kernel=register_gemm {options} size=1,130x260x36,67x131x21 seed=0,1")
+    lab.passes(f"kernel=register_gemm {options} groups=1 split=1 size=1,130x260x36,67x131x21 seed=0,1")
+
+
+def test_register_gemm_with_k_split_among_groups_and_blocks(lab):
+    lab.passes("kernel=register_gemm size=33x70x133 tile_m=32 tile_n=64 groups=4 split=1,3 accumulate=true")
+    lab.passes("kernel=register_gemm size=34x36x20 dtype=int32 layout=nt groups=1 split=20")  # most parts are empty
+
+
+@pytest.mark.parametrize(
+    ("words", "reason"),
+    [
+        ("kernel=register_gemm thread_n=5", "thread_n must be one of 4, 8, 16, not 5"),
+        ("kernel=register_gemm tile_m=256 tile_n=256", "would spill"),
+        ("kernel=mma_gemm tile_m=16 warp_m=64", "exceeds the tile"),
+        ("kernel=mma_gemm split=0", "split must be from 1"),
+        ("kernel=dmma_gemm tile_m=128 tile_n=128 stages=9", "bytes of shared memory"),
+        ("kernel=tf32_wgmma_gemm stages=2", "stages must be at least 3"),
+        ("kernel=tf32_wgmma_gemm tile_m=0", "tile_m must be one of"),
+    ],
+)
+def test_an_illegal_tiling_is_skipped_with_its_cause(words, reason):
+    assert reason in plan(words)[0].plan.skip
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "kernel=register_gemm tile_m=64,128 tile_n=128,256 tile_k=8,16 thread_n=16 stages=2,4",
+        "kernel=register_gemm dtype=fp32,fp64 layout=nn,nt tile_m=64,256 tile_n=64 thread_n=8",
+        "kernel=mma_gemm tile_m=64,128,256 tile_n=64,128 tile_k=32,64 stages=2,4",
+        "kernel=dmma_gemm tile_m=64,128 tile_n=64,128 tile_k=16,32 warp_m=64 stages=2,3",
+    ],
+)
+def test_given_parameters_are_kept_and_the_rest_made_to_fit(words):
+    for trial in plan(f"{words} size=100x101x4099,4096"):
+        assert not trial.plan.skip
+        for name, values in (word.split("=") for word in words.split()):
+            assert name not in trial.plan.params or str(trial.plan.params[name]) in values.split(",")
+
+
+def test_tiled_softmax_wherever_a_tile_begins_and_ends(lab):
+    lab.passes("kernel=tiled_softmax dtype=bf16 size=1,1001x3,23x131,5x2049")
+    lab.passes("kernel=tiled_softmax size=1x3,2x3,7x3 lanes=64")  # several tiles inside one pack
 
 
 @pytest.mark.parametrize("kernel", ["naive_softmax", "warp_softmax", "block_softmax", "online_softmax"])

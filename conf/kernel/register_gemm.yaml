@@ -1,23 +1,31 @@
 op: gemm
 dtypes: [fp32, fp64, int32]
 params:
-  tile_m: {default: 128 if large else 64, values: [64, 128, 256]}
-  tile_n: {default: 1024 // sizeof(T) if large else 64, values: [64, 128, 256]}
-  tile_k: {default: 8, values: [8, 16]}
-  thread_n: {default: 16 if large and sizeof(T) == 4 else 8, values: [8, 16]}
-  stages: {default: 3, values: [2, 3, 4]}
+  tile_m: {values: [32, 64, 128, 256]}
+  tile_n: {values: [32, 64, 128, 256]}
+  tile_k: {values: [8, 16]}
+  thread_n: {values: [4, 8, 16]}
+  stages: {values: [2, 3, 4]}
+  groups: {values: [1, 2, 4, 8]}
+  split: {values: [1, 2, 4, 8, 16, 32]}
+derive: gemm/default_tilings.py:register_gemm
 let:
-  # Transposing B as well leaves fp64 too few registers for the large tile.
-  large: cdiv(m, 128) * cdiv(n * sizeof(T), 1024) >= sms * 0.9 and (T != fp64 or layout == 'nn')
-  threads: tile_m * tile_n // (8 * thread_n)
-require:
-  - tile_m in (64, 128, 256) and tile_n in (64, 128, 256) and tile_k in (8, 16) and thread_n in (8, 16)
-  - tile_n >= 8 * thread_n and stages >= 2
-  - thread_n * sizeof(T) <= 64 and threads <= 256     # or the sums would not fit in registers
+  width: gcd(m * n, 16 // sizeof(T))
+  adds_to_c: accumulate and split == 1     # otherwise add_partials does
+workspace:
+  partials: T[split, m, n] if split > 1 else None
 steps:
   - launch: gemm/register.cu:register_gemm
-    template: T, tile_m, tile_n, tile_k, thread_n, stages, b_vector, layout == 'nt', accumulate
-    grid: cdiv(m, tile_m) * cdiv(n, tile_n)
-    block: threads
-    shared: stages * tile_k * ((tile_m + tile_n) * sizeof(T) + 32)
-    args: a, b, c, int64(m), int64(n), int64(k)
+    template: >-
+      T, tile_m, tile_n, tile_k, thread_n, stages, b_vector, layout == 'nt', adds_to_c,
+      groups, split > 1
+    grid: cdiv(m, tile_m) * cdiv(n, tile_n), split
+    block: group_threads, groups
+    shared: shared_bytes
+    args: a, b, partials or c, int64(m), int64(n), int64(k)
+  - launch: gemm/partials.cu:add_partials
+    when: partials
+    template: T, T, width, accumulate
+    grid: cdiv(m * n // width, 128)
+    block: 128
+    args: partials, c, int64(m * n), int32(split)

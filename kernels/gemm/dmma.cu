@@ -14,23 +14,22 @@ __device__ inline void dmma(double (&d)[4], double upper, double lower, double b
 #endif
 }
 
-// A warp makes WarpM x 32 of C.
-template <int TileM, int TileN, int TileK, int WarpM, int Stages,
-          int VectorA, int VectorB, bool BTransposed, bool Accumulate>
-__global__ void __launch_bounds__(TileM * TileN / WarpM, 1)
-dmma_gemm(const double* __restrict__ a, const double* __restrict__ b, double* __restrict__ c,
-          int64_t m, int64_t n, int64_t k) {
-  constexpr int threads = TileM * TileN / WarpM;
+// Makes the tile of C at `corner`, and each warp WarpM x WarpN of that.
+template <int TileM, int TileN, int TileK, int WarpM, int Stages, int VectorA, int VectorB, bool BTransposed,
+          bool Accumulate, int WarpN = 32, int Groups = 1, bool Split = false>
+__device__ inline void dmma_tile(const double* a, const double* b, double* c, int64_t m, int64_t n, int64_t k,
+                                 Corner corner) {
+  constexpr int threads = 32 * (TileM / WarpM) * (TileN / WarpN);
+  using Workers = Team<threads, Groups, Split>;
   using BTile = std::conditional_t<BTransposed, Tile<double, TileN, TileK, 32>, Tile<double, TileK, TileN, 32>>;
   struct Stage { Tile<double, TileM, TileK, 32> a; BTile b; };
-  struct Fragments { double a[WarpM / 8], b[4]; };
+  struct Fragments { double a[WarpM / 8], b[WarpN / 8]; };
 
-  const Corner corner(m, n, TileM, TileN);
   const int warp = threadIdx.x / 32, g = threadIdx.x % 32 / 4, t = threadIdx.x % 4;
-  const int top = warp % (TileM / WarpM) * WarpM, left = warp / (TileM / WarpM) * 32;
-  double sums[WarpM / 16][4][4] = {};
+  const int top = warp % (TileM / WarpM) * WarpM, left = warp / (TileM / WarpM) * WarpN;
+  double sums[WarpM / 16][WarpN / 8][4] = {};
 
-  multistage<Stage, Fragments, Stages, TileK / 4>(
+  multistage<Workers, Stage, Fragments, Stages, TileK / 4>(
       cdiv(k, TileK),
       [&](Stage& stage, int64_t step) { stage.a.template copy<threads, VectorA>(a, m, k, corner.top, step * TileK); },
       [&](Stage& stage, int64_t step) {
@@ -42,20 +41,30 @@ dmma_gemm(const double* __restrict__ a, const double* __restrict__ b, double* __
 #pragma unroll
         for (int i = 0; i < WarpM / 8; ++i) held.a[i] = stage.a.at(top + 8 * i + g, depth);
 #pragma unroll
-        for (int j = 0; j < 4; ++j)
+        for (int j = 0; j < WarpN / 8; ++j)
           held.b[j] = BTransposed ? stage.b.at(left + 8 * j + g, depth) : stage.b.at(depth, left + 8 * j + g);
       },
       [&](const Fragments& held) {
 #pragma unroll
         for (int i = 0; i < WarpM / 16; ++i)
 #pragma unroll
-          for (int j = 0; j < 4; ++j) dmma(sums[i][j], held.a[2 * i], held.a[2 * i + 1], held.b[j]);
+          for (int j = 0; j < WarpN / 8; ++j) dmma(sums[i][j], held.a[2 * i], held.a[2 * i + 1], held.b[j]);
       });
 
+  store_tile<Workers, double, TileM, TileN, 2, 64, Accumulate>(c, m, n, corner, [&](auto put) {
 #pragma unroll
-  for (int i = 0; i < WarpM / 8; ++i)
+    for (int i = 0; i < WarpM / 8; ++i)
 #pragma unroll
-    for (int j = 0; j < 4; ++j)
-      store_sums<2, Accumulate>(c, m, n, corner.top + top + 8 * i + g, corner.left + left + 8 * j + 2 * t,
-                                sums[i / 2][j] + i % 2 * 2);
+      for (int j = 0; j < WarpN / 8; ++j)
+        put(top + 8 * i + g, left + 8 * j + 2 * t, sums[i / 2][j] + i % 2 * 2);
+  });
+}
+
+template <int TileM, int TileN, int TileK, int WarpM, int Stages, int VectorA, int VectorB, bool BTransposed,
+          bool Accumulate, int WarpN = 32, int Groups = 1, bool Split = false>
+__global__ void __launch_bounds__(Groups * 32 * (TileM / WarpM) * (TileN / WarpN), 1)
+dmma_gemm(const double* __restrict__ a, const double* __restrict__ b, double* __restrict__ c,
+          int64_t m, int64_t n, int64_t k) {
+  dmma_tile<TileM, TileN, TileK, WarpM, Stages, VectorA, VectorB, BTransposed, Accumulate, WarpN, Groups, Split>(
+      a, b, c, m, n, k, Corner(m, n, TileM, TileN));
 }
