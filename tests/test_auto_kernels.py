@@ -1,4 +1,6 @@
-"""The kernels that choose another, and the cost models that they choose by."""
+"""The kernels that choose another."""
+
+import math
 
 import pytest
 from support import plan
@@ -21,6 +23,28 @@ def test_every_card_has_a_kernel_for_every_problem(arch):
     assert not {each.ran for each in found} & {"", None, "split_gemm"}
 
 
+@pytest.mark.parametrize(
+    ("arch", "words", "ran"),
+    [
+        ("sm_90", "dtype=fp32 size=4096x4096x16", "register_gemm"),  # halves would err more than so short a sum
+        ("sm_90", "dtype=bf16 size=4096", "wgmma_gemm"),
+        ("sm_80", "dtype=fp32 size=4096", "tf32_gemm"),
+        ("sm_80", "dtype=fp64 size=4096", "dmma_gemm"),
+        ("sm_89", "dtype=fp32 size=4096", "register_gemm"),
+        ("sm_89", "dtype=fp64 size=4096", "register_gemm"),
+        ("sm_120", "dtype=bf16 size=4096", "mma_gemm"),
+    ],
+)
+def test_the_choice_follows_the_card(arch, words, ran):
+    assert plans(f"kernel=auto_gemm {words}", arch)[0].ran == ran
+
+
+@pytest.mark.parametrize("arch", ARCHITECTURES)
+def test_a_deep_and_narrow_product_fills_the_card(arch):
+    for found in plans("kernel=auto_gemm dtype=fp32,fp64 size=64x64x100000", arch):
+        assert math.prod(found.steps[0].grid) >= 0.7 * nominal_target(arch).sms
+
+
 def test_clusters_fit_the_card():
     for arch, cluster in (("sm_90", 16), ("sm_120", 8)):
         assert plans("kernel=cluster_softmax size=512x131072", arch)[0].params["cluster"] == cluster
@@ -28,5 +52,5 @@ def test_clusters_fit_the_card():
 
 
 def test_the_chosen_kernels_are_right(lab):
-    lab.passes("kernel=auto_gemm dtype=fp32,bf16,tf32,int8 size=33x17x65")
+    lab.passes("kernel=auto_gemm dtype=fp32,bf16,int8 size=33x17x65")
     lab.passes("kernel=auto_softmax size=70x10,3x5001")

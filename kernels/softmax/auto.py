@@ -1,12 +1,17 @@
-"""Chooses the kernel that `auto_softmax` runs."""
+"""Chooses the kernel that `auto_softmax` runs, and its parameters: those with the least estimated time."""
+
+from softmax_costs import Rows, Way, nanoseconds, ways, work_of
+from softmax_fitted import FITTED
+
+from pipeline.schema.dtypes import DType
 
 
-def choose(packs: int, capability: int, max_shared: int) -> str:
-    row_bytes = 16 * packs
-    if row_bytes <= 4096:
-        return "warp_softmax"
-    if row_bytes <= max_shared // 4:
-        return "block_softmax"
-    if capability >= 90 and row_bytes <= 7 * max_shared:
-        return "cluster_softmax"
-    return "block_softmax" if row_bytes <= max_shared - 1024 else "online_softmax"
+def estimate(way: Way, problem: Rows) -> float:
+    """In nanoseconds."""
+    return float(nanoseconds(work_of(way, problem), FITTED[way.kernel]))
+
+
+def choose(T: DType, rows: int, cols: int, sms: int, max_shared: int, capability: int) -> tuple[str, dict[str, int]]:
+    problem = Rows(T.name, rows, cols, sms, max_shared, capability)
+    best = min(ways(problem), key=lambda way: estimate(way, problem))
+    return best.kernel, {name: value for name, value in best._asdict().items() if name != "kernel" and value}

@@ -1,0 +1,61 @@
+"""Written by `python -m benchmarks.refit`, from benchmarks/timings/softmax.csv."""
+
+from softmax_costs import Constants
+
+FITTED = {
+    "block_softmax": Constants(
+        launch=1730,
+        chain=11,
+        element=2.48,
+        collision=1,
+        row=20.6,
+        edge=13.2,
+        block=17.7,
+        dram=0.289,
+        alone=0.256,
+    ),
+    "cluster_softmax": Constants(
+        launch=1560,
+        chain=18.4,
+        element=2.06,
+        collision=1,
+        row=26.1,
+        edge=4.54,
+        block=320,
+        dram=0.285,
+        alone=0.186,
+    ),
+    "online_softmax": Constants(
+        launch=1680,
+        chain=9.39,
+        element=3.72,
+        collision=1,
+        row=11.9,
+        edge=38.6,
+        block=20.4,
+        dram=0.318,
+        alone=0.103,
+    ),
+    "tiled_softmax": Constants(
+        launch=1250,
+        chain=14.7,
+        element=1.76,
+        collision=0.999,
+        row=0.903,
+        edge=1.34,
+        block=49.5,
+        dram=0.289,
+        alone=1.29,
+    ),
+    "warp_softmax": Constants(
+        launch=894,
+        chain=17.8,
+        element=0.523,
+        collision=0.248,
+        row=5.37,
+        edge=10,
+        block=13.7,
+        dram=0.298,
+        alone=0.2,
+    ),
+}

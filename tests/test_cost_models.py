@@ -1,0 +1,73 @@
+"""The cost models behind default tilings and the `auto` kernels, against timings recorded on an H100."""
+
+import runpy
+from functools import cache
+
+import numpy as np
+import pytest
+from support import plan
+
+from benchmarks import refit
+
+FAMILIES = pytest.mark.parametrize("family", [refit.GEMM, refit.SOFTMAX], ids=lambda family: family.name)
+
+
+@cache
+def timings(name):
+    return refit.timings({"gemm": refit.GEMM, "softmax": refit.SOFTMAX}[name])
+
+
+def committed(family):
+    return runpy.run_path(family.fitted_path)["FITTED"]
+
+
+@FAMILIES
+def test_the_committed_constants_are_what_a_refit_gives(family):
+    fitted = refit.fit(family, timings(family.name))
+    assert fitted.keys() == committed(family).keys()
+    for model, constants in committed(family).items():
+        assert constants == pytest.approx(fitted[model], rel=0.05), model
+
+
+@pytest.mark.parametrize(
+    ("family", "among"),
+    [(refit.GEMM, ["problem"]), (refit.GEMM, ["problem", "kernel"]), (refit.SOFTMAX, ["problem"])],
+    ids=["auto_gemm", "default tilings", "auto_softmax"],
+)
+def test_choices_are_close_to_the_fastest_recorded(family, among):
+    found = refit.regrets(family, timings(family.name), committed(family), among)
+    assert len(found) > 100
+    assert np.exp(np.log(found.regret).mean()) < 1.03
+    assert (found.regret <= 1.05).mean() > 0.8
+    assert found.regret.max() < 1.5
+
+
+@pytest.mark.parametrize(
+    ("kernel", "dtype", "size"),
+    [
+        *(
+            ("auto_gemm", dtype, size)
+            for dtype in ("fp32", "fp64")
+            for size in ("256", "64x4096x4096", "256x256x16384")
+        ),
+        ("auto_gemm", "fp32", "1024"),
+        ("mma_gemm", "bf16", "4096"),
+        ("register_gemm", "fp32", "4096"),
+        ("dmma_gemm", "fp64", "4096"),
+        ("dmma_gemm", "fp64", "3000x1000x2000"),
+        *(("auto_softmax", "bf16", size) for size in ("1000000x10", "200003x333", "4096x4097")),
+    ],
+)
+def test_published_problems_are_planned_within_5_percent_of_the_fastest_recorded(kernel, dtype, size):
+    (trial,) = plan(f"kernel={kernel} dtype={dtype} size={size}")
+    planned, problem = trial.plan, trial.plan.problem
+    table = timings(problem.op)
+
+    def matching(rows, values):
+        columns = [name for name in values if name in rows]
+        return rows[(rows[columns] == [values[name] for name in columns]).all(axis=1)]
+
+    rows = matching(table, {"dtype": dtype, **problem.arguments} | ({} if planned.ran else {"kernel": kernel}))
+    chosen = matching(rows, {"kernel": planned.ran or kernel, **(planned.ran_params or planned.params)})
+    assert len(chosen) == 1
+    assert chosen.microseconds.iloc[0] <= 1.05 * rows.microseconds.min()
