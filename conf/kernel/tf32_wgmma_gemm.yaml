@@ -26,6 +26,7 @@ steps:
     args: a, b, partials or c, int64(m), int64(n), int64(k)
   - launch: gemm/partials.cu:add_partials
     when: partials
+    dependent: true
     template: T, fp32, width, accumulate
     grid: cdiv(m * n // width, 128)
     block: 128
