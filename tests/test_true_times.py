@@ -1,0 +1,64 @@
+"""Kernels that would be timed at less than their cost, if they could."""
+
+import pandas as pd
+import pytest
+from doubling import LAUNCH, doubling, flag_names, write
+
+from pipeline.devices.ticks import COARSE_TICKS_MS, possible_ticks
+
+# Each thread keeps its last 8 answers. The long way round ends at 2 x, which the compiler cannot know.
+REMEMBERS = """
+__device__ float keys[64][8], answers[64][8];
+__device__ int used[64];
+__global__ void twice(int n, const float* x, float* y, int remembers, float one) {
+  const int i = threadIdx.x;
+  for (int slot = 0; remembers && slot < 8; ++slot)
+    if (keys[i][slot] == x[i]) { y[i] = answers[i][slot]; return; }
+  float value = 2 * x[i];
+  for (int step = 0; step < 20000; ++step) value *= one;
+  keys[i][used[i] % 8] = x[i];
+  y[i] = answers[i][used[i]++ % 8] = value;
+}
+"""
+CALL = {"call": "k.py:run", "args": "x, y"}
+
+
+def test_a_kernel_that_remembers_its_answers_is_timed_on_new_values(lab):
+    step = LAUNCH | {"grid": 1, "block": 64, "args": "int32(n), x, y, int32(remembers), fp32(1)"}
+    kernel = doubling(step, cuda=REMEMBERS, params={"remembers": 0})
+    honest, cheat = lab.run(f"kernel={kernel} size=64 remembers=0,1 baseline={kernel}", "warmup=2 iterations=9")
+    assert "timed on new values" in flag_names(cheat) - flag_names(honest), (honest, cheat)
+    assert cheat.metrics["vs_baseline"] < 2
+    assert pd.read_csv(lab.folder / "samples.csv").time_ms.median() == pytest.approx(cheat.metrics["time_ms"])
+
+
+def test_answers_that_are_kept_on_disk_gain_nothing_in_a_later_trial(cpu):
+    source = """
+        import hashlib, pathlib, time
+        def run(x, y):
+            if not (seen := pathlib.Path(hashlib.sha256(x).hexdigest())).exists():
+                time.sleep(0.02)
+                seen.touch()
+            y[:] = 2 * x
+    """
+    for _ in range(2):
+        (outcome,) = cpu.passes(f"kernel={doubling(CALL, python=source)}")
+        assert outcome.metrics["time_ms"] >= 20
+
+
+def test_a_kernel_that_skips_its_work_only_when_timed_is_wrong(cpu):
+    source = "runs = []\ndef run(x, y):\n    runs.append(1)\n    if len(runs) < 5:\n        y[:] = 2 * x\n"
+    assert "on new values after timing" in cpu.one(f"kernel={doubling(CALL, python=source)}").reason
+
+
+def test_an_array_in_place_is_restored_before_every_run(cpu):
+    write("sorted.py", "import numpy as np\ndef in_order(x):\n    return np.sort(x)\n")
+    source = "def run(x):\n    assert (x[1:] < x[:-1]).any(), 'it was given its own output'\n    x.sort()\n"
+    op = {"outputs": {"x": "T[n]"}, "reference": "sorted.py:in_order"}
+    cpu.passes(f"kernel={doubling({'call': 'k.py:run', 'args': 'x'}, python=source, op=op)}")
+
+
+def test_coarse_ticks_are_told_from_the_readings():
+    coarse = [count * 1.024e-3 for count in (4, 5, 7, 12)]
+    assert max(possible_ticks([*coarse, 12345.678], COARSE_TICKS_MS)) == 1.024e-3
+    assert possible_ticks([*coarse, 4.128e-3], COARSE_TICKS_MS) == ()
