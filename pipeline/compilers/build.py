@@ -14,7 +14,7 @@ from pipeline.code.identity import fingerprint
 from pipeline.code.snapshot import Snapshot, merged
 from pipeline.compilers import emulation, macros, nvcc
 from pipeline.compilers.compiler import DEPENDENCIES, LOG, SEARCH_VARIABLES, SOURCE, Binary, Compiler, SearchPath
-from pipeline.compilers.stub import wrapped
+from pipeline.compilers.stub import refuse_kernel_as_launcher, with_advice, wrapped
 from pipeline.errors import CompileError
 from pipeline.schema.plan import TranslationUnit
 from pipeline.system.cache import cached
@@ -56,6 +56,7 @@ def include_folders(unit: TranslationUnit) -> list[str]:
 
 def _compile(unit: TranslationUnit, compiler: Compiler, folder: Path) -> None:
     started = time.time_ns()
+    refuse_kernel_as_launcher(unit)
     try:
         _attempt(unit, compiler, folder, include_folders(unit))
     except CompileError as error:
@@ -120,7 +121,8 @@ def _attempt(unit: TranslationUnit, compiler: Compiler, folder: Path, own_folder
     try:
         compiler.compile_unit(unit, search, folder)
     except CompileError as log:
-        raise CompileError(readable(str(log)), found() if (folder / DEPENDENCIES).exists() else None) from None
+        read = found() if (folder / DEPENDENCIES).exists() else None
+        raise CompileError(with_advice(unit, readable(str(log))), read) from None
     (folder / LOG).write_text(readable(read_text(folder / LOG)), encoding="utf-8")
     read = found()
     (folder / _FOUND).write_text(json.dumps([read.digests, read.search]))

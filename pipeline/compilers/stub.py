@@ -4,9 +4,11 @@ A file may define any macro. So all that can be said before the file is said the
 keywords and names that begin with `pipeline_`.
 """
 
+import re
 from itertools import product
 from pathlib import Path
 
+from pipeline.errors import CompileError
 from pipeline.schema.dtypes import DType
 from pipeline.schema.plan import Parameter, TranslationUnit
 
@@ -120,3 +122,23 @@ def wrapped(unit: TranslationUnit, body: str) -> str:
     if unit.signature is None:
         return f"{body}\n"
     return "\n".join([*_before(unit, unit.signature), body, *_after(unit), ""])
+
+
+def with_advice(unit: TranslationUnit, log: str) -> str:
+    """Adds the remedy to what a compiler says of a `launch` that names a host function."""
+    complaint = rf'identifier "{unit.code.symbol}[^"]*" is undefined in device code'
+    return re.sub(complaint, r"\g<0>. For a host function, use `launcher`", log)
+
+
+def refuse_kernel_as_launcher(unit: TranslationUnit) -> None:
+    """To C++, a kernel is a function like any other, so this would compile and fail only when it is called."""
+    if not unit.is_launcher:
+        return
+    name = unit.code.symbol.rpartition(":")[2].encode()
+    definition = re.compile(rb"([^;{}]*)\b%b\s*\([^;{}]*\)\s*\{" % name)
+    texts = (re.sub(rb"//.*|(?s:/\*.*?\*/)", b"", text) for text in unit.code.snapshot.present.values() if name in text)
+    heads = [head for text in texts for head in definition.findall(text)]
+    if heads and all(b"__global__" in head for head in heads):
+        raise CompileError(
+            f"error: {unit.code.symbol} is a __global__ kernel, so use `launch`, with a grid and a block"
+        )
