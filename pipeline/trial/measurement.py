@@ -17,6 +17,7 @@ _SLACK_MS = 0.001
 _PAIRS, _EXCUSED_PAIRS = 10, 1
 _REPEATS_MS, _MOST_REPEATS = 25, 32
 _THREAD_S = 0.03
+_WATCHES = 3
 
 
 class Rounds:
@@ -60,6 +61,19 @@ def watch_host_code(harness: Harness) -> None:
         raise Wrong(
             "went on working after it had returned, which would not be timed. Join its threads before returning"
         )
+
+
+def watch_again(harness: Harness) -> None:
+    """Code that kept to its stream when it was first watched was timed between events, so it must still do so."""
+    work = harness.work
+    for _ in range(_WATCHES):  # a host that stalls once looks like code that waits
+        if work.waits:
+            return
+        harness.device.watch(work)
+        if not work.waits:
+            return
+        work.waits = False
+    raise Wrong("left its stream or waited only after some runs, so its times cannot be trusted. Keep to one way")
 
 
 def is_slower(new_ms: float, seen_ms: float, tick_ms: float) -> bool:

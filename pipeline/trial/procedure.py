@@ -22,7 +22,7 @@ from pipeline.schema.plan import Problem, Source, Trial
 from pipeline.system.storage import write_csv
 from pipeline.trial import energy, timing
 from pipeline.trial.harness import Harness
-from pipeline.trial.measurement import NewValues, Rounds, is_slower, watch_host_code
+from pipeline.trial.measurement import NewValues, Rounds, is_slower, watch_again, watch_host_code
 from pipeline.trial.program import Binaries
 from pipeline.trial.summary import summarise
 from pipeline.trial.validation import Announce, Validator
@@ -181,12 +181,7 @@ class _Procedure:
         new_values = NewValues(rounds, first.inputs, draw)
         if plan.runs_host_code:  # it may remember the second case from an earlier trial, or have changed its ways
             new_ms = max(new_ms, new_values.time_once())
-            waited = own.work.waits
-            own.device.watch(own.work)
-            if own.work.waits and not waited:
-                raise Wrong(
-                    "left its stream or waited only after some runs, so its times cannot be trusted. Keep to one way"
-                )
+            watch_again(own)
         return new_values.true_samples(repeated_ms) if is_slower(new_ms, repeated_ms, own.device.tick_ms) else None
 
     def _measure_energy(self, harness: Harness) -> None:
