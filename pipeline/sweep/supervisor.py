@@ -3,8 +3,9 @@
 import os
 import signal
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
+from multiprocessing.connection import Pipe
 from pathlib import Path
 
 from pipeline.code.snapshot import Snapshot
@@ -14,12 +15,23 @@ from pipeline.errors import DeviceLost, UsageError
 from pipeline.results.record import Outcome
 from pipeline.schema.plan import Target, Trial
 from pipeline.sweep.trace import Trace
+from pipeline.system.logs import BoundedLog
 from pipeline.system.processes import Child, python_environment
 from pipeline.trial.program import Binaries
 
 _START_S = 90
+
+
+class _Worker(Child):
+    def __init__(self, card: str | None) -> None:
+        self.output, theirs = Pipe(duplex=False)
+        with theirs:
+            environment = {} if card is None else {"CUDA_VISIBLE_DEVICES": card}
+            super().__init__("pipeline.trial.worker", theirs.fileno(), **environment)
+
+
 # Workers that have served a sweep from Python, by card, with what they were started in. Starting one takes seconds.
-_resting: dict[str | None, tuple[object, Child]] = {}
+_resting: dict[str | None, tuple[object, _Worker]] = {}
 
 
 def dismiss_resting_workers() -> None:
@@ -36,11 +48,8 @@ class Supervisor:
         if worker and surroundings != self._surroundings:
             worker.stop()
         self._was_resting = surroundings == self._surroundings
-        self._worker = worker if worker and self._was_resting else self._new_worker()
+        self._worker = worker if worker and self._was_resting else _Worker(card)
         self.imported = Snapshot()  # the users' modules that the last trial ran
-
-    def _new_worker(self) -> Child:
-        return Child("pipeline.trial.worker", **({} if self._card is None else {"CUDA_VISIBLE_DEVICES": self._card}))
 
     def _greet(self) -> object:
         with suppress(EOFError, ConnectionError):
@@ -52,7 +61,7 @@ class Supervisor:
         answer = self._greet()
         if answer is None and self._was_resting:  # it has tired of waiting
             self._worker.stop()
-            self._worker = self._new_worker()
+            self._worker = _Worker(self._card)
             answer = self._greet()
         self._was_resting = False
         if not isinstance(answer, Target):
@@ -77,7 +86,7 @@ class Supervisor:
         self._worker.stop()
         if self._closed:
             raise DeviceLost("the sweep has ended")
-        self._worker = self._new_worker()
+        self._worker = _Worker(self._card)
         try:
             self.open()
         except UsageError as error:  # it worked when the sweep began, so the user is not at fault
@@ -100,8 +109,6 @@ class Supervisor:
         finally:
             trace.close()
         trace.annotate(outcome, self.target.clock_mhz, self.target.is_gpu and not trial.plan.on_host)
-        if (log := folder / "worker.log").exists() and not log.stat().st_size:
-            log.unlink()
         if outcome.failed:
             try:
                 self._replace_worker()
@@ -115,15 +122,16 @@ class Supervisor:
         pipe, timeout, phase = self._worker.pipe, order[0].settings.timeout, "set-up"
         deadline, self.imported = time.monotonic() + timeout, Snapshot()
         try:
-            pipe.send(order)
-            while pipe.poll(max(0, deadline - time.monotonic())):
-                message = pipe.recv()
-                if isinstance(message, Outcome):
-                    return message
-                if isinstance(message, Snapshot):
-                    self.imported = message
-                else:
-                    trace.enter(phase := message)
+            with closing(BoundedLog(order[2] / "worker.log", self._worker.output)) as log:
+                pipe.send(order)
+                while log.copy_until(deadline, pipe):
+                    message = pipe.recv()
+                    if isinstance(message, Outcome):
+                        return message
+                    if isinstance(message, Snapshot):
+                        self.imported = message
+                    else:
+                        trace.enter(phase := message)
         except (EOFError, ConnectionError):
             status = self._worker.stop(patience=1)
             cause = signal.strsignal(-status) if status and status < 0 else f"exit status {status}"

@@ -87,11 +87,11 @@ def python_environment() -> dict[str, str]:
 
 
 class Child(Tethered):
-    def __init__(self, module: str, **environment: str) -> None:
+    def __init__(self, module: str, stdout: int | None = None, /, **environment: str) -> None:
         """Runs `module.serve(pipe)` in a new Python. Nothing is forked, and the caller's script is not run again."""
         self.pipe, theirs = Pipe()
         command = [sys.executable, "-P", "-m", __name__, module, str(theirs.fileno())]
-        super().__init__(command, [theirs.fileno()], env=python_environment() | environment)
+        super().__init__(command, [theirs.fileno()], stdout=stdout, env=python_environment() | environment)
         theirs.close()
 
 

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
+from pipeline.system.logs import LEFT_OUT
+
 _COUNTERS = {
     "ncu_time_ns": "gpu__time_duration.sum",
     "ncu_compute_pct": "sm__throughput.avg.pct_of_peak_sustained_elapsed",
@@ -98,6 +100,8 @@ def read_sanitizer(log: str) -> tuple[int, str]:
     lines = [line.removeprefix("=========").strip() for line in log.splitlines() if line.startswith("=========")]
     summary = re.search(r"SUMMARY: .*?(\d+) errors?", log)
     start = next((at for at, line in enumerate(lines) if _FINDING.match(line)), None)
+    if summary and int(summary[1]) and start is None and LEFT_OUT in log:
+        return int(summary[1]), "the kernel printed so much that the finding was left out of the log; let it print less"
     if not summary or (start is None and (int(summary[1]) or "Traceback" in log or "Error:" in log)):
         raise why_it_failed(log)
     if start is None:

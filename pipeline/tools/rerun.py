@@ -4,9 +4,12 @@ import pickle
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from multiprocessing.connection import Pipe
 from pathlib import Path
 
 from pipeline.code.files import read_text
@@ -14,6 +17,7 @@ from pipeline.compilers.compiler import Binary
 from pipeline.compilers.nvcc import find_tool
 from pipeline.results.record import Outcome
 from pipeline.schema.plan import Call, Plan, TranslationUnit, Trial
+from pipeline.system.logs import BoundedLog
 from pipeline.system.processes import Tethered, python_environment
 from pipeline.system.storage import write_text
 from pipeline.tools import findings
@@ -54,16 +58,19 @@ def _with_line_numbers(plan: Plan) -> Plan:
 
 def _run_under(order: bytes, card: str | None, timeout: float, command: Sequence[str], log: Path) -> None:
     environment = python_environment() | ({} if card is None else {"CUDA_VISIBLE_DEVICES": card})
-    with tempfile.NamedTemporaryFile() as job, log.open("wb") as output:
+    deadline, (output, theirs) = time.monotonic() + timeout, Pipe(duplex=False)
+    log.write_bytes(b"")
+    with tempfile.NamedTemporaryFile() as job, output, theirs, closing(BoundedLog(log, output)) as copy:
         Path(job.name).write_bytes(order)
         words = [*command, sys.executable, "-P", "-m", "pipeline.trial.once", job.name]
-        tool = Tethered(words, stdout=output, stderr=output, env=environment)
+        tool = Tethered(words, stdout=theirs.fileno(), stderr=subprocess.STDOUT, env=environment)
         try:
-            tool.process.wait(timeout)
-        except subprocess.TimeoutExpired:
-            raise findings.ToolFailed(
-                f"was still running after {timeout:g} s. Raise `timeout`, or lower `size`."
-            ) from None
+            while tool.process.poll() is None:
+                if time.monotonic() > deadline:
+                    raise findings.ToolFailed(
+                        f"was still running after {timeout:g} s. Raise `timeout`, or lower `size`."
+                    )
+                copy.copy_until(time.monotonic() + 0.05)
         finally:
             tool.stop()
 

@@ -62,7 +62,7 @@ def _run(sweep: Connection, trial: Trial, binaries: Binaries, folder: Path, devi
     import_listeners[:] = [report_imports]  # at once, since the module may be what crashes
     try:
         report_imports()
-        _log_to(folder / "worker.log")
+        os.dup2(1, 2)  # the supervisor keeps it all in worker.log, with a kernel's printf and a crash's last words
         outcome = run_trial(trial, binaries, folder, device, cases, sweep.send)
         sys.stdout.flush()
         ctypes.CDLL(None).fflush(None)
@@ -77,10 +77,3 @@ def _keep_freed_memory() -> None:
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(trim_threshold, 2**28)
         mallopt(mmap_threshold, 2**25)
-
-
-def _log_to(path: Path) -> None:
-    """At the level of file descriptors, which also catches a kernel's printf and the last words of a crash."""
-    with path.open("wb") as log:
-        for descriptor in (1, 2):
-            os.dup2(log.fileno(), descriptor)
