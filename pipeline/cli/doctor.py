@@ -11,6 +11,7 @@ from pipeline.devices import nvml
 from pipeline.devices.discovery import driver_is_installed
 from pipeline.errors import UsageError
 from pipeline.sweep.supervisor import Supervisor
+from pipeline.system.cache import writable_folder
 from pipeline.tracking.database import is_empty
 from pipeline.tracking.helper import ask, probe
 from pipeline.tracking.store import Store
@@ -72,6 +73,7 @@ def doctor(store: Store) -> int:
         ("ncu", lambda: _tool("ncu", "profile"), False),
         ("sanitizer", lambda: _tool("compute-sanitizer", "sanitize=true"), False),
         ("C++ compiler", emulation.compiler_version, not on_gpu),
+        ("cache", lambda: str(writable_folder()), True),
         ("tracking store", lambda: _tracking(store), True),
     ]
     healthy = True

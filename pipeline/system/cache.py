@@ -1,5 +1,6 @@
 """Compiled kernels and unpacked sources, kept by content and shared between processes."""
 
+import errno
 import hashlib
 import os
 import secrets
@@ -9,13 +10,35 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from pipeline.errors import UsageError
+
+_ELSEWHERE = "Choose a folder that you can write to, for example with: export XDG_CACHE_HOME=$PWD/.cache"
+
 
 def digest_of(data: str | bytes) -> str:
     return hashlib.sha256(data.encode(errors="surrogateescape") if isinstance(data, str) else data).hexdigest()[:16]
 
 
 def cache_root() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cuda-kernel-pipeline"
+    try:
+        return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cuda-kernel-pipeline"
+    except RuntimeError:
+        raise UsageError(f"there is no home folder to keep compiled kernels in. {_ELSEWHERE}") from None
+
+
+def writable_folder(*names: str) -> Path:
+    """Makes a folder in the cache, or says how to move the cache."""
+    folder = cache_root().joinpath(*names)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        cause = "" if os.access(folder, os.W_OK) else "it is read-only"
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):  # the sweep has its own answer to a full disk
+            raise
+        cause = f"{error.strerror}: {error.filename}"
+    if cause:
+        raise UsageError(f"compiled kernels cannot be kept in {cache_root()} ({cause}). {_ELSEWHERE}")
+    return folder
 
 
 def _seal(folder: Path) -> bytes:
@@ -29,8 +52,7 @@ def cached(key: str, build: Callable[[Path], None], is_current: Callable[[Path],
     One key may have several entries, of which `is_current` picks one. An entry never changes, since another process
     may be using it. One that was interrupted or damaged fails its seal, and is built again.
     """
-    entries = cache_root() / "entries" / key
-    entries.mkdir(parents=True, exist_ok=True)
+    entries = writable_folder("entries", key)
     with FileLock(entries / "lock"):
         for folder in filter(Path.is_dir, entries.iterdir()):
             if not (folder / "seal").is_file() or (folder / "seal").read_bytes() != _seal(folder):
