@@ -9,9 +9,11 @@ from pathlib import Path
 from stat import S_ISREG
 
 from pipeline.system.cache import cache_root, cached, digest_of
+from pipeline.system.text import decode
 
 # A file that is younger than this could change again with no change to its time stamp.
 _SETTLED_NS = 2 * 10**9
+_SOURCES = (".cu", ".cuh", ".h", ".hpp", ".py")
 _contents: dict[str, tuple[tuple[int, ...], bytes]] = {}
 _mirrors: dict[tuple[Path, str], Path] = {}
 content_digest = lru_cache(2**14)(digest_of)
@@ -68,7 +70,11 @@ class Snapshot:
 
     def read(self, path: str) -> bytes | None:
         """The file as it is here, or else as it is on disk."""
-        return self.files[path] if path in self.files else read_file(path)
+        if path in self.files:
+            return self.files[path]
+        content = read_file(path)
+        # Neither the compilers nor Python take UTF-16, so they get a copy in UTF-8 from the mirror.
+        return decode(content).encode() if content and path.endswith(_SOURCES) and b"\0" in content else content
 
     def root(self) -> str:
         """What to put before a path to find these contents there.

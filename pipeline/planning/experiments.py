@@ -1,7 +1,9 @@
 """Reads an experiment's YAML through Hydra, which follows its `defaults` list."""
 
+import re
 import tempfile
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -15,7 +17,7 @@ from hydra.types import RunMode
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from pipeline.code.files import CONF, read_yaml
+from pipeline.code.files import CONF, read_text, read_yaml
 from pipeline.errors import UsageError
 from pipeline.planning.catalogue import Catalogue
 from pipeline.system.storage import write_text
@@ -69,18 +71,33 @@ def _composed(path: Path, catalogue: Catalogue) -> dict[str, Any]:
 
 
 def _write_stand_ins(folder: Path, path: Path, catalogue: Catalogue) -> None:
-    """Gives Hydra empty kernels, since it would take a kernel's `defaults` for its own, and a header that it knows."""
-    for group in ("kernel", "experiment"):
-        (folder / group).mkdir()
+    """Gives Hydra clean copies of the user's files, each within the limits and with a header that Hydra knows.
+
+    The kernels are empty, since Hydra would take a kernel's `defaults` for its own.
+    """
     (folder / "config.yaml").write_bytes((CONF / "config.yaml").read_bytes())
+    (folder / "kernel").mkdir()
     for name in catalogue.names("kernel"):
         write_text(folder / "kernel" / f"{name}.yaml", "{}")
-    waiting = [("chosen", path)]
+    own = {file.relative_to(place): file for place in catalogue.folders[1:] for file in place.glob("*/*.yaml")}
+    unused = {name: file for name, file in own.items() if name.parts[0] != "kernel" and not (CONF / name).exists()}
+    unused |= {Path("experiment", file.name): file for file in path.parent.glob("*.yaml")}  # it may build on these
+    waiting = [(Path("experiment/chosen.yaml"), path)]
     while waiting:
-        name, source = waiting.pop()
+        copy, source = waiting.pop()
         content = read_yaml(source)
-        write_text(folder / "experiment" / f"{name}.yaml", f"# @package _global_\n{OmegaConf.to_yaml(content)}")
-        for other in content.get("defaults") or ():  # an experiment may build on another beside it
-            beside = path.parent / f"{other}.yaml"
-            if str(other).isidentifier() and beside.is_file() and not (folder / "experiment" / beside.name).exists():
-                waiting.append((other, beside))
+        is_experiment = copy.parts[0] == "experiment"
+        header = ["# @package _global_"] if is_experiment else re.findall(r"(?m)^# *@package .*", read_text(source))
+        (folder / copy.parent).mkdir(exist_ok=True)
+        write_text(folder / copy, "\n".join([*header, OmegaConf.to_yaml(content)]))
+        for group, name in _named_in(content.get("defaults"), copy.parts[0]):
+            if (other := Path(group, f"{name.removesuffix('.yaml')}.yaml")) in unused:
+                waiting.append((other, unused.pop(other)))
+
+
+def _named_in(defaults: object, own_group: str) -> Iterator[tuple[str, str]]:
+    """The group and the name of each file in a `defaults` list, whose entries are `name` or `override /group: name`."""
+    for entry in defaults if isinstance(defaults, list) else ():
+        for key, name in entry.items() if isinstance(entry, dict) else [(own_group, entry)]:
+            group, _, stem = f"{re.split('[ /]', str(key))[-1]}/{name}".rpartition("/")
+            yield group.rpartition("/")[2], stem
