@@ -1,12 +1,12 @@
 """Reads `key=value` words with Hydra's grammar, but lets paths and generators be written plainly."""
 
+import math
 import os
 import re
-from itertools import islice
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Glob, Override, Transformer
+from hydra.core.override_parser.types import Glob, Override, RangeSweep, Transformer
 from hydra.errors import HydraException
 
 from pipeline.errors import UsageError
@@ -25,6 +25,14 @@ def plain_value(text: str) -> str | None:
     return None if text == "null" else _unquoted(text)
 
 
+def _check_length(span: Any, word: str) -> None:
+    """Refuses a range before its values are made."""
+    if not (span.step and all(map(math.isfinite, (span.start, span.stop, span.step)))):
+        raise UsageError(f"{word}: a range needs finite ends, and a step other than 0. Write it like range(8,65,8).")
+    if (span.stop - span.start) / span.step > MAX_TRIALS:
+        raise UsageError(f"{word} has over {MAX_TRIALS:,} values, the limit for a sweep. Use a larger step.")
+
+
 def _values(override: Override) -> list[Any] | Glob:
     if isinstance(glob := override._value, Glob):
         return glob
@@ -32,8 +40,9 @@ def _values(override: Override) -> list[Any] | Glob:
         raise UsageError(f"{override.input_line}: a sweep needs its values listed. Use range() or commas.")
     if not override.is_sweep_override():
         return [override.value()]
-    values = islice(override.sweep_iterator(Transformer.identity), MAX_TRIALS + 1)
-    return [Override._convert_value(value) for value in values]
+    if isinstance(span := override._value, RangeSweep):
+        _check_length(span, str(override.input_line))
+    return [Override._convert_value(value) for value in override.sweep_iterator(Transformer.identity)]
 
 
 def parse_override(word: str) -> tuple[str, list[Any] | Glob]:
@@ -55,8 +64,10 @@ def parse_override(word: str) -> tuple[str, list[Any] | Glob]:
         raise UsageError(f"{word}: a comma separates the values of a sweep. For one number, write {key}={plain}.")
     try:
         return key, _values(_PARSER.parse_override(f"{key}={text}"))
-    except (HydraException, ValueError) as error:
+    except (HydraException, ValueError, ArithmeticError, RecursionError) as error:
         if not _MAY_BE_A_PATH.fullmatch(key):
-            detail = str(error).splitlines()[0]
-            raise UsageError(f"cannot read {word!r}: {detail}. Write values like 16,32 or range(8,65,8).") from None
+            detail = "it nests too deeply" if isinstance(error, RecursionError) else str(error).partition("\n")[0][:200]
+            raise UsageError(
+                f"cannot read {word[:200]!r}: {detail}. Write values like 16,32 or range(8,65,8)."
+            ) from None
     return key, [_unquoted(part.strip()) for part in re.split(r",(?![^()]*\))", text)]

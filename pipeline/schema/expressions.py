@@ -2,6 +2,7 @@
 
 import ast
 import math
+import warnings
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
@@ -27,14 +28,45 @@ BUILT_IN: dict[str, Any] = {
     "sizeof": lambda dtype: dtype.size,
 }
 _SYNTAX = (ast.Name, ast.Constant, ast.UnaryOp, ast.BinOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Call, ast.Subscript)
+MAX_BITS, MAX_CHARACTERS, MAX_CHAIN = 256, 10_000, 100
+_TOO_LARGE = f"a number in it is beyond 2^{MAX_BITS}, the limit"
+
+
+def _bounded(value: Any) -> Any:
+    if isinstance(value, int) and value.bit_length() > MAX_BITS:
+        raise OverflowError(_TOO_LARGE)
+    return value
+
+
+def _shift(a: Any, b: Any) -> Any:
+    return _bounded(a << min(b, MAX_BITS))  # any further, and it would only take longer to be refused
+
+
+def _power(a: Any, b: Any) -> Any:
+    if isinstance(a, int) and abs(a) > 1 and b > MAX_BITS:
+        raise OverflowError(_TOO_LARGE)
+    return _bounded(a**b)
+
+
+_OPERATORS = simpleeval.DEFAULT_OPERATORS | {
+    ast.Mult: lambda a, b: _bounded(simpleeval.safe_mult(a, b)),
+    ast.LShift: _shift,
+    ast.Pow: _power,
+}
 
 
 @cache
 def _parse(text: str) -> ast.expr:
+    if len(text) > MAX_CHARACTERS:
+        raise UsageError(
+            f"`{text[:40]}...` has over {MAX_CHARACTERS:,} characters, the limit. Name its parts in `let`."
+        )
     try:
-        return ast.parse(f"({text})", mode="eval").body
-    except SyntaxError as error:
-        raise UsageError(f"`{text}` is not an expression: {error.msg}") from None
+        with warnings.catch_warnings(action="ignore"):  # Python would remark on such things as `1if`
+            return ast.parse(f"({text})", mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        cause = error.args[0] if isinstance(error, SyntaxError | ValueError) else "it nests too deeply"
+        raise UsageError(f"`{text[:200]}` is not an expression: {cause}") from None
 
 
 @cache
@@ -54,11 +86,13 @@ class Scope(dict[str, Any]):
         super().__init__(values)
         self._origin, self._deferred, self._outer = origin, deferred, outer
         self._pending: set[str] = set()
-        self._evaluator = simpleeval.SimpleEval(names=self)
+        self._evaluator = simpleeval.SimpleEval(_OPERATORS, names=self)
         self._evaluator.nodes = {kind: self._evaluator.nodes[kind] for kind in _SYNTAX}
         self._evaluator.nodes[ast.Name] = lambda node: self[node.id]
         self._evaluator.nodes[ast.Call] = self._call
-        self._evaluator.nodes[ast.Tuple] = lambda node: tuple(self._evaluator.eval("", item) for item in node.elts)
+        self._evaluator.nodes[ast.Tuple] = lambda node: tuple(
+            _bounded(self._evaluator.eval("", it)) for it in node.elts
+        )
 
     @property
     def names(self) -> list[str]:
@@ -69,6 +103,8 @@ class Scope(dict[str, Any]):
             return (BUILT_IN if self._outer is None else self._outer)[name]
         if name in self._pending:
             raise UsageError(f"{self._origin}: {name} is defined in terms of itself; break the circle")
+        if len(self._pending) == MAX_CHAIN:
+            raise UsageError(f"{self._origin}: {name} ends a chain of over {MAX_CHAIN} names, the limit. Use `derive`.")
         self._pending.add(name)
         try:
             self[name] = self.evaluate(self._deferred[name])
@@ -81,16 +117,25 @@ class Scope(dict[str, Any]):
         if not isinstance(node.func, ast.Name) or node.keywords:
             raise ValueError("only the built-in functions and types can be called, with no keywords")
         function = BUILT_IN.get(node.func.id) or self[node.func.id]
-        return function(*(self._evaluator.eval("", argument) for argument in node.args))
+        return _bounded(function(*[self._evaluator.eval("", argument) for argument in node.args]))
 
     def evaluate(self, text: str) -> Any:
         try:
-            return self._evaluator.eval(text, _parse(text))
+            return _bounded(self._evaluator.eval(text, _parse(text)))
         except ZeroDivisionError:
             raise Skip(f"`{text}` divides by zero") from None
         except KeyError as error:
             raise UsageError(f"{self._origin}: in `{text}`: {unknown('name', error.args[0], self.names)}") from None
-        except (simpleeval.InvalidExpression, TypeError, ValueError, AttributeError, LookupError) as error:
+        except RecursionError:
+            raise self.mistake(text, "nests too deeply, with the names that it uses. Compute it in `derive`.") from None
+        except (
+            simpleeval.InvalidExpression,
+            ArithmeticError,
+            TypeError,
+            ValueError,
+            AttributeError,
+            LookupError,
+        ) as error:
             raise self.mistake(text, f"cannot be evaluated: {error}") from None
 
     def items_of(self, text: str) -> tuple[Any, ...]:
@@ -115,4 +160,4 @@ class Scope(dict[str, Any]):
         return f"{text} ({values})" if values else text
 
     def mistake(self, text: str, complaint: str) -> UsageError:
-        return UsageError(f"{self._origin}: `{text}` {complaint}")
+        return UsageError(f"{self._origin}: `{text[:200]}` {complaint}")

@@ -1,8 +1,9 @@
 """The keys that hold for a whole sweep. Their defaults are in conf/config.yaml and conf/executor/."""
 
+import re
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, PositiveInt
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
 
 from pipeline.schema.keys import Strict
 
@@ -16,13 +17,23 @@ class Ray(Strict):
     address: str | None
 
 
+def _one_line_each(options: dict[str, Any]) -> dict[str, Any]:
+    """Each becomes a line of a shell script."""
+    for name, value in options.items():
+        if not re.fullmatch(r"\w[\w-]*", name):
+            raise ValueError(f"{name!r} is not the name of an sbatch option. Write it like partition or mem-per-cpu")
+        if re.search(r"[\n\r\0]", str(value)):
+            raise ValueError(f"{name} holds a line break, which would end the option. Write it on one line")
+    return options
+
+
 class Slurm(Strict):
     name: Literal["slurm"]
     cluster: Literal["slurm", "local"]
     shards: PositiveInt
     timeout_min: PositiveInt
     cpus: PositiveInt
-    sbatch: dict[str, Any]
+    sbatch: Annotated[dict[str, Any], AfterValidator(_one_line_each)]
 
 
 class Tracking(Strict):
