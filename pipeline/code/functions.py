@@ -12,6 +12,7 @@ from pipeline.code.namespace import Namespace
 from pipeline.code.snapshot import Snapshot, merged
 from pipeline.code.sources import Function
 from pipeline.errors import UsageError
+from pipeline.system.deadline import call_within
 
 _MOST_NAMESPACES = 1024
 _namespaces: dict[str, Namespace] = {}
@@ -40,11 +41,23 @@ def imported_by(functions: Iterable[Function]) -> Snapshot:
     return merged(_namespaces[owner].imported for owner in owners if owner in _namespaces)
 
 
-def load(function: Function) -> Callable[..., Any]:
+def run_in(namespace: Namespace, work: Callable[[], Any], seconds: float | None) -> Any:
+    """Calls users' code. Raises Overdue if it takes longer than the seconds given."""
+
+    def followed() -> Any:
+        namespace.follow_this_thread()
+        return work()
+
+    with namespace:  # in this thread, since the one that does the work may never come back
+        return work() if seconds is None else call_within(seconds, followed)
+
+
+def load(function: Function, seconds: float | None = None) -> Callable[..., Any]:
     namespace = namespace_of(function)
     key = function.digest, function.path
     if key not in namespace.loaded:
-        namespace.loaded[key] = _import(function, namespace) if function.pickled is None else _unpickle(function)
+        is_file = function.pickled is None
+        namespace.loaded[key] = _import(function, namespace, seconds) if is_file else _unpickle(function)
     if function.pickled is not None:
         return namespace.loaded[key]
     if not hasattr(namespace.loaded[key], function.symbol):
@@ -52,15 +65,19 @@ def load(function: Function) -> Callable[..., Any]:
     return getattr(namespace.loaded[key], function.symbol)
 
 
-def _import(function: Function, namespace: Namespace) -> Any:
+def _import(function: Function, namespace: Namespace, seconds: float | None) -> Any:
     root = namespace.add(function.path.parent, function.files)
     name = f"pipeline_code_{function.path.stem}_{function.digest}"
     spec = importlib.util.spec_from_file_location(name, f"{root}{function.path}")
     if spec is None or spec.loader is None:
         raise UsageError(f"{function.path} is not a Python file. Its name must end in .py.")
-    with namespace:
-        sys.modules[name] = module = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
+    module, loader = importlib.util.module_from_spec(spec), spec.loader
+
+    def execute() -> None:
+        sys.modules[name] = module
+        loader.exec_module(module)
+
+    run_in(namespace, execute, seconds)
     return module
 
 

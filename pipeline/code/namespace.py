@@ -95,6 +95,10 @@ class Namespace:
         # Every way to import a source file ends here, also those that never touch `sys.modules`.
         SourceFileLoader.get_code = lambda loader, name: self._get_code(loader, name)  # type: ignore[method-assign,assignment,arg-type]
 
+    def follow_this_thread(self) -> None:
+        """Records this thread's imports, while the one that entered the namespace waits for it."""
+        self._thread = threading.get_ident()
+
     def __exit__(self, *_: object) -> None:
         known, self.modules, self._path = self.modules, _take_users_modules(), sys.path
         modules, sys.path, SourceFileLoader.get_code, self._thread = self._outer.pop()  # type: ignore[method-assign]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from pipeline.code.functions import load, namespace_of, parameters
+from pipeline.code.functions import load, namespace_of, parameters, run_in
 from pipeline.code.sources import Function
 from pipeline.errors import Skip, UsageError
 from pipeline.planning.definition import TARGET_NAMES, WORKER_NAMES, Definition
@@ -14,9 +14,11 @@ from pipeline.schema.dtypes import DTYPES, Array, DType, Scalar
 from pipeline.schema.expressions import Scope
 from pipeline.schema.keys import Value
 from pipeline.schema.plan import FromWorker, Plan, Problem, Target
+from pipeline.system.deadline import Overdue
 
 Params = Mapping[str, Value]
 _MOST_CHOICES = 8  # in a row, each by the kernel that the one before it chose
+RULE_S, RULE_IMPORT_S = 20, 60  # the file may import a large library from a slow disk
 
 
 def make_plan(
@@ -142,7 +144,9 @@ def _scope(definition: Definition, problem: Problem, params: Params, target: Tar
 
 def _loaded(rule: Function) -> Any:
     try:
-        return load(rule)
+        return load(rule, RULE_IMPORT_S)
+    except Overdue:
+        raise UsageError(f"{rule.path}: importing it took over {RULE_IMPORT_S} s, the limit. Mend the file.") from None
     except (Skip, UsageError):
         raise
     except Exception as error:
@@ -154,8 +158,10 @@ def _ask(rule: Function, scope: Scope, given: Params) -> Any:
     function = _loaded(rule)
     try:
         arguments = {name: dict(given) if name == "given" else scope[name] for name in parameters(function)}
-        with namespace_of(rule):
-            return function(**arguments)
+        return run_in(namespace_of(rule), lambda: function(**arguments), RULE_S)
+    except Overdue:
+        limit = f"did not return within {RULE_S} s, the limit for a rule"
+        raise UsageError(f"{rule.path}: {rule.symbol}() {limit}. Look for a loop or a wait that never ends.") from None
     except (Skip, UsageError):
         raise
     except Exception as error:
