@@ -60,7 +60,7 @@ class SweepRun:
     def open(cls, kind: str, options: SweepOptions, listener: Listener) -> Iterator[Self]:
         """`kind` is the command, as `sweep.json` records it. Nothing is written until the recording begins."""
         store, folder = Store.at(options.tracking.uri), SweepFolder.named(options.out)
-        executor = executors.start(options, folder, listener.keeps_workers)
+        executor = executors.start(options, folder, listener)
         with closing(executor), closing(BackgroundLogger(store)) as logger:
             yield cls(kind, options, folder, executor, logger, listener)
 
@@ -165,4 +165,6 @@ class SweepRun:
         write_results(self.folder.path / "results.csv", sweep.results)
         write_text(self.folder.path / "report.html", report.as_html([sweep]))
         self.listener.reported(self.folder.path / "report.html")
-        self.listener.tracked(sweep, self._logger, self._logger.finish(in_a_hurry), self._options.tracking.uri)
+        self.listener.tracked(
+            sweep, self._logger, self._logger.finish(in_a_hurry, self.listener.note), self._options.tracking.uri
+        )

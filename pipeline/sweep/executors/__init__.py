@@ -11,6 +11,7 @@ from pipeline.sweep.environment import Environment
 from pipeline.sweep.executors.local import local_runners
 from pipeline.sweep.executors.pool import Pool
 from pipeline.sweep.jobs import Job
+from pipeline.sweep.listener import Listener
 
 
 class Executor(Protocol):
@@ -29,19 +30,19 @@ class Executor(Protocol):
     def close(self) -> None: ...
 
 
-def start(options: SweepOptions, folder: SweepFolder, keeps_workers: bool = False) -> Executor:
+def start(options: SweepOptions, folder: SweepFolder, listener: Listener) -> Executor:
     choice, kind, gpus = options.executor, options.device, options.gpus
     if isinstance(choice, Local):
-        return Pool(local_runners(kind, gpus, keeps_workers), folder, needs_all=True)
+        return Pool(local_runners(kind, gpus, listener.keeps_workers), folder, needs_all=True, note=listener.note)
     if gpus is not None:
         raise UsageError(f"gpus picks cards of this machine, and executor={choice.name} has its own. Leave it out.")
     try:
         if isinstance(choice, Ray):
             from pipeline.sweep.executors.ray import RayPool
 
-            return RayPool(choice.address, kind, folder)
+            return RayPool(choice.address, kind, folder, listener.note)
         from pipeline.sweep.executors.slurm import SlurmArray
 
-        return SlurmArray(kind, folder, **choice.model_dump(exclude={"name"}))
+        return SlurmArray(kind, folder, listener.note, **choice.model_dump(exclude={"name"}))
     except ModuleNotFoundError as error:
         raise UsageError(f"executor={choice.name} needs {error.name}. Run: pip install '.[{choice.name}]'") from None

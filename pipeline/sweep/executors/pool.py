@@ -3,7 +3,7 @@
 import queue
 import threading
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -14,6 +14,7 @@ from pipeline.sweep.environment import Environment
 from pipeline.sweep.jobs import Job
 
 _COMPILED_AHEAD = 256  # jobs that a runner compiles ahead
+Note = Callable[[str], None]  # tells the user
 
 
 class AnyRunner(Protocol):
@@ -29,8 +30,8 @@ class AnyRunner(Protocol):
 class Pool:
     """Only the caller's thread saves results, so the death of workers in an interrupted sweep is never recorded."""
 
-    def __init__(self, runners: Sequence[AnyRunner], folder: SweepFolder, needs_all: bool) -> None:
-        self._folder, self._needs_all = folder, needs_all
+    def __init__(self, runners: Sequence[AnyRunner], folder: SweepFolder, needs_all: bool, note: Note) -> None:
+        self._folder, self._needs_all, self._note = folder, needs_all, note
         self._waiting: deque[Job] = deque()
         self._queues: dict[AnyRunner, deque[Job]] = {runner: deque() for runner in runners}
         self._running: dict[AnyRunner, Job] = {}

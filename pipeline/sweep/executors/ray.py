@@ -24,7 +24,7 @@ from pipeline.results.folder import SweepFolder
 from pipeline.results.record import Result
 from pipeline.schema.plan import StoredInput, TranslationUnit
 from pipeline.sweep.environment import Environment
-from pipeline.sweep.executors.pool import Pool
+from pipeline.sweep.executors.pool import Note, Pool
 from pipeline.sweep.gpu_runner import GpuRunner
 from pipeline.sweep.jobs import Job
 from pipeline.system.storage import replacing
@@ -136,13 +136,19 @@ class _Remote:
                     path.write_bytes(content)
         return result
 
+    def waits_for(self) -> str:
+        try:
+            return self._get(self._actor.waits_for.remote(), 1)
+        except DeviceLost:  # `run` finds out whether it is really lost
+            return ""
+
     def close(self) -> None:
         ray.wait([self._actor.close.remote()], timeout=2)
         ray.kill(self._actor)
 
 
 class RayPool(Pool):
-    def __init__(self, address: str | None, kind: str, folder: SweepFolder) -> None:
+    def __init__(self, address: str | None, kind: str, folder: SweepFolder, note: Note) -> None:
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         handler = signal.getsignal(signal.SIGTERM)
         try:
@@ -157,7 +163,7 @@ class RayPool(Pool):
             signal.signal(signal.SIGTERM, handler)  # Ray's own ends with another status
         nodes = [node for node in ray.nodes() if node["Alive"]]
         cards = [node for node in nodes for _ in range(int(node["Resources"].get("GPU", 0)))]
-        super().__init__([_Remote(kind, node) for node in cards or nodes], folder, needs_all=False)
+        super().__init__([_Remote(kind, node) for node in cards or nodes], folder, needs_all=False, note=note)
 
     def close(self) -> None:
         if ray.is_initialized():

@@ -18,11 +18,13 @@ from pipeline.errors import UsageError
 from pipeline.results.folder import SweepFolder
 from pipeline.results.record import Result
 from pipeline.sweep.environment import Environment
-from pipeline.sweep.executors.pool import Pool
+from pipeline.sweep.executors.pool import Note, Pool
 from pipeline.sweep.gpu_runner import GpuRunner
 from pipeline.sweep.jobs import Job
 from pipeline.system.cache import digest_of
 from pipeline.system.storage import replacing
+
+_QUIET_S = 10
 
 
 def _probe(kind: str) -> Environment | UsageError:
@@ -43,7 +45,9 @@ class _Shard(submitit.helpers.Checkpointable):
     jobs: Sequence[Job]
 
     def __call__(self) -> list[str]:
-        with closing(Pool([GpuRunner("cuda" if self.environment.target.is_gpu else "cpu")], self.folder, True)) as pool:
+        with closing(
+            Pool([GpuRunner("cuda" if self.environment.target.is_gpu else "cpu")], self.folder, True, print)
+        ) as pool:
             if (found := pool.open()).toolchain != self.environment.toolchain:
                 return [
                     f"a shard landed on {found}, not on one like {self.environment}. Set executor.sbatch.constraint."
@@ -59,6 +63,7 @@ class SlurmArray:
         self,
         kind: str,
         folder: SweepFolder,
+        note: Note,
         cluster: str,
         shards: int,
         timeout_min: int,
@@ -70,10 +75,12 @@ class SlurmArray:
         self._name, self._is_local = f"pipeline-{digest_of(str(self._logs))}", cluster == "local"
         self._pending: dict[str, Job] = {}
         self._submitted: list[submitit.Job[Any]] = []
-        self._has_claim = False
+        self._has_claim, self._note = False, note
         self.troubles: list[str] = []
         if "%" in str(self._logs):
             raise UsageError(f"Slurm reads the % in {folder.path} as a pattern. Choose another `out`.")
+        if "\n" in str(self._logs):
+            raise UsageError(f"the line break in {str(self._folder.path)!r} would end an option. Choose another `out`.")
         try:
             self._executor = submitit.AutoExecutor(self._logs, cluster, slurm_max_num_timeout=20)
         except RuntimeError:
@@ -102,8 +109,11 @@ class SlurmArray:
 
     def _watch(self) -> Iterator[None]:
         """Yields every so often while jobs are live, and once after."""
-        started = time.monotonic()
-        while self._live():
+        started, has_told = time.monotonic(), False
+        while ids := self._live():
+            if not has_told and time.monotonic() - started > _QUIET_S:
+                self._note(f"Waiting for Slurm. `squeue -j {','.join(ids)}` says whether the jobs run, or why not yet.")
+                has_told = True
             yield
             time.sleep(min(30, 0.5 + (time.monotonic() - started) / 30))
         yield
