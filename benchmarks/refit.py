@@ -6,6 +6,7 @@ the models' choices are than the fastest recorded. With --record it first times 
 
 import argparse
 import sys
+import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -76,9 +77,9 @@ GEMM = Family(
     lambda row: gemm_costs.work_of(row.kernel, _fields(Tiling, row), _product(row)),
     lambda row: default_tilings.model_of(row.kernel, row.dtype),
     gemm_costs.Constants(
-        launch=700, multiply=8, fetch=10, wide_copy=4, narrow_copy=8, looped_copy=20, barrier=20, stall=0.2,
-        latency=650, l2=1.2, dram=0.35, dram_write=0.35, straddle=0.1, block=900, store=10, merge=10, second_step=1500,
-        partials=0.35, part=20,
+        launch=700, multiply=8, fetch=10, wide_copy=4, narrow_copy=8, looped_copy=20, barrier=20,
+        stall=0.2, latency=650, l2=1.2, dram=0.35, dram_write=0.35, straddle=0.1, block=900, store=10, merge=10,
+        second_step=1500, partials=0.35, part=20,
     ),
     _gemm_candidates,
 )  # fmt: skip
@@ -174,20 +175,22 @@ def _parameters(candidate: dict[str, Any]) -> dict[str, Any]:
     return named | ({"thread_n": candidate["warp_n"] // 8} if candidate["kernel"] == "register_gemm" else {})
 
 
+def _microseconds(keys: dict[str, Any]) -> float | None:
+    """Nothing if the trial failed, or if the kernel handed the problem to another."""
+    with tempfile.TemporaryDirectory() as folder:
+        found = pipeline.run(**keys, warmup=1, iterations=5, out=folder, tracking={"uri": "none"}).iloc[0]
+    return round(1000 * found.time_ms, 2) if found.status == "ok" and found.ran == found.kernel else None
+
+
 def record(family: Family, table: pd.DataFrame) -> pd.DataFrame:
-    """Times every candidate for each of the table's problems, in one sweep for each problem."""
+    """Times every candidate for each of the table's problems."""
     recorded = []
     for _, rows in table.groupby(family.problem):
         row = next(rows.itertuples())
         problem = {name: getattr(row, name) for name in family.problem}
-        candidates = list(family.candidates(row, set(rows.kernel)))
-        grids = [_parameters(candidate) for candidate in candidates]
-        found = pipeline.run(**problem, grids=grids, warmup=1, iterations=5, tracking={"uri": "none"})
-        for candidate, grid in zip(candidates, grids, strict=True):
-            same = found[(found[list(grid)] == pd.Series(grid)).all(axis=1) & (found.ran == found.kernel)]
-            for time_ms in same[same.status == "ok"].time_ms:
-                recorded.append(problem | candidate | {"microseconds": round(1000 * time_ms, 2)})
-    return pd.DataFrame(recorded)
+        for candidate in family.candidates(row, set(rows.kernel)):
+            recorded.append(problem | candidate | {"microseconds": _microseconds(problem | _parameters(candidate))})
+    return pd.DataFrame(recorded).dropna()
 
 
 def main() -> None:

@@ -48,7 +48,7 @@ def test_choices_are_close_to_the_fastest_recorded(family, among):
         *(
             ("auto_gemm", dtype, size)
             for dtype in ("fp32", "fp64")
-            for size in ("256", "64x4096x4096", "256x256x16384")
+            for size in ("256", "512", "64x4096x4096", "256x256x16384")
         ),
         ("auto_gemm", "fp32", "1024"),
         ("mma_gemm", "bf16", "4096"),
@@ -71,3 +71,11 @@ def test_published_problems_are_planned_within_5_percent_of_the_fastest_recorded
     chosen = matching(rows, {"kernel": planned.ran or kernel, **(planned.ran_params or planned.params)})
     assert len(chosen) == 1
     assert chosen.microseconds.iloc[0] <= 1.05 * rows.microseconds.min()
+
+
+@pytest.mark.slow
+def test_recording_times_every_candidate():
+    table = timings("softmax").query("dtype == 'fp32' and rows == 131072 and cols == 1").assign(rows=40)
+    recorded = refit.record(refit.SOFTMAX, table)
+    assert list(recorded.columns) == list(table.columns[:-3])
+    assert sorted(recorded.rounds) == sorted(table.rounds) and (recorded.microseconds > 0).all()

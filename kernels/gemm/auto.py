@@ -33,7 +33,10 @@ def choose(
     T: DType, m: int, n: int, k: int, layout: str, accumulate: bool, sms: int, max_shared: int, capability: int
 ) -> str:
     product = Product(T.name, m, n, k, layout, sms, max_shared, capability)
-    times = {kernel: estimate(kernel, best_tiling(kernel, product), product) for kernel in _multistage_kernels(product)}
+    tilings = {kernel: best_tiling(kernel, product) for kernel in _multistage_kernels(product)}
+    if "tf32_wgmma_gemm" in tilings and tilings["tf32_gemm"][:2] == tilings["tf32_wgmma_gemm"][:2]:
+        del tilings["tf32_gemm"]  # with the same tile, the estimates are too close to tell, and wgmma is mostly ahead
+    times = {kernel: estimate(kernel, tiling, product) for kernel, tiling in tilings.items()}
     if capability == 90 and not accumulate and T.name not in ("fp32", "fp64"):
         kernel = "limb_gemm" if T.name == "int32" else "wgmma_gemm"
         times[kernel] = _HOPPER_FLOORS[kernel]
