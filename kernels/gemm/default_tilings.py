@@ -15,6 +15,7 @@ from pipeline.schema.dtypes import DType
 
 # Under this k, the error of cutting values into halves is not small beside that of any fp32 sum.
 LEAST_K_FOR_HALVES = 32
+_MOST_SUM_REGISTERS = 128
 _MOST_PARTS = 132  # beyond this, adding the parts takes longer than making them
 
 # tile_m, tile_n, tile_k, warp_m, warp_n, groups, stages
@@ -87,6 +88,8 @@ def estimate(kernel: str, tiling: Tiling, product: Product) -> float:
 
 def _splits(block: Tiling, product: Product) -> list[int]:
     """No split, and those that give each SM up to three blocks. Each is the least that takes its number of turns."""
+    if block.sum_registers(product) >= _MOST_SUM_REGISTERS:  # with a split's indices too, it spills on some cards
+        return [1]
     tiles, turns = block.tiles(product), cdiv(product.k, block.tile_k * block.groups)
     wanted = {1, *(halves * product.sms // 2 // tiles for halves in (1, 2, 4, 6))}
     if tiles < 2 * product.sms:
@@ -108,7 +111,7 @@ def _adapted(kernel: str, block: Tiling, product: Product, given: Mapping[str, i
 
 def _is_cramped(kernel: str, block: Tiling, product: Product) -> bool:
     """Whether sums fill the registers that copies of single elements need, so that the block spills or stalls."""
-    if block.sum_registers(product) < 128:
+    if block.sum_registers(product) < _MOST_SUM_REGISTERS:
         return False
     if kernel == "register_gemm":
         return product.dtype == "fp64" and (product.layout == "nt" or block.groups > 1)
