@@ -13,6 +13,7 @@ from urllib.parse import quote, unquote
 MASK = "***"
 # What comes before the host: a scheme, or a key whose value is an address that may lack one.
 _OPENING = re.compile(r"(?:^|(?<=[\s'\"]))\+*(?:--)?(?:tracking\.uri|executor\.address)=(?:['\"]?[\w+.-]+://)?|\w://")
+_WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=%[0-9A-F]{2})|(?<=\\[nrt]))"  # an escape ends a word too
 
 
 def _split(address: str) -> tuple[str, str, str]:
@@ -72,9 +73,11 @@ def scrubbed(message: str, words: Iterable[str]) -> str:
             address = word[opening.end() :]
             message = message.replace(address, _masked(address)) if address else message
             before, _, after = _split(address)
-            values = re.sub(r"[?&;#]\w+=", "&", after)  # a key such as `password` is no secret
-            secrets |= {before, *before.split(":", 1), *re.split(r"[:/?#@;&=\s'\"]", f"{before}:{values}")}
+            values = re.sub(r"[?&;]\w+=", "&", after)  # a key such as `password` is no secret
+            secrets |= {before, *before.split(":", 1)}
+            for text in (f"{before}:{values}", unquote(f"{before}:{values}")):
+                secrets.update(re.split(r"%[0-9A-F]{2}|\W", text))
     forms = {form for secret in secrets for form in (secret, unquote(secret), quote(secret, safe=""))} - {"", MASK}
     for form in sorted(forms, key=len, reverse=True):
-        message = re.sub(rf"(?<![A-Za-z0-9]){re.escape(form)}(?![A-Za-z0-9])", MASK, message, flags=re.IGNORECASE)
+        message = re.sub(rf"{_WORD_START}{re.escape(form)}(?![A-Za-z0-9])", MASK, message, flags=re.IGNORECASE)
     return message
