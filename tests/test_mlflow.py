@@ -1,10 +1,14 @@
 """A real MLflow server on loopback: `sync`, run ids, and its UI in a real browser."""
 
+import os
+import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from support import BRIEF, FORMAT_1, KERNELS, cli, command, free_port, results, start, tracked, wait_for
+from support import BRIEF, FORMAT_1, KERNELS, ROOT, cli, command, free_port, results, start, tracked, wait_for
 
 
 @pytest.fixture
@@ -26,12 +30,12 @@ def see(browser, *texts):
 
 
 def look_around(browser, link):
-    """Open the link, see the trials, compare two, open a trace."""
+    """Open the link, see the trials, compare two, open a trace and a source."""
     names = [f"tiled_gemm fp32 512x512x512 tile={tile}" for tile in (16, 32, 64)]
     browser.get(link)
-    see(browser, *names, "time_ms", "3 matching runs")
+    see(browser, *names, "time_ms", "3 matching runs", "emulated", "copied")
     browser.save_screenshot("trials.png")
-    trace = browser.find_element("link text", names[0]).get_attribute("href") + "/system-metrics"
+    trial = browser.find_element("link text", names[0]).get_attribute("href")
     for row in (0, 1):
         browser.find_element("css selector", f"[row-index='{row}'] input[type=checkbox]").click()
     see(browser, "Compare")
@@ -39,11 +43,24 @@ def look_around(browser, link):
     browser.find_element("css selector", "[data-testid=runs-compare-button]").click()
     see(browser, "Comparing 2 Runs", names[0], names[1])
     browser.save_screenshot("compare.png")
-    browser.get(trace)
+    browser.get(f"{trial}/system-metrics")
     see(browser, "power_w")
     wait_for(lambda: browser.find_elements("css selector", ".scatterlayer .js-line"), 40)
     browser.save_screenshot("trace.png")
+    browser.get(f"{trial}/artifacts/source.cu.txt")
+    see(browser, "__global__")
+
+
+def follow_description(browser, address, sweep):
+    """Open a sweep's page, and from there its own trials."""
+    browser.get(f"{address}/#/experiments/{sweep.experiment_id}/runs/{sweep.run_id}")
+    see(browser, "The trials of this sweep")
+    link = browser.find_element("link text", "The trials of this sweep").get_attribute("href")
     browser.get("about:blank")
+    browser.get(link)
+    see(browser, "2 matching runs", "faulty_gemm", "True")
+    browser.get("about:blank")
+    return link
 
 
 def test_a_server_is_filled_later_serves_run_ids_and_shows_the_trials(served, request):
@@ -66,4 +83,21 @@ def test_a_server_is_filled_later_serves_run_ids_and_shows_the_trials(served, re
     code, text = command(f"replay {runs['tiled_gemm'].info.run_id} {store} out=again")
     assert code == 0, text
     assert "2 same" in command(f"compare {copied.info.run_id} {copied.info.run_id} {store}")[1]
-    look_around(request.getfixturevalue("browser"), served[1])
+    browser = request.getfixturevalue("browser")
+    browser.set_window_size(1920, 1000)
+    request.addfinalizer(lambda: browser.set_window_size(1500, 1000))
+    look_around(browser, served[1])
+    assert follow_description(browser, served[0], parent.info) in command(f"ui {parent.info.run_id} {store}")[1]
+
+
+@pytest.mark.slow
+def test_all_of_this_holds_on_the_oldest_mlflow():
+    oldest = re.search(r'"mlflow>=([\d.]+)', (ROOT / "pyproject.toml").read_text())[1]
+    packages = [f"{name}=={oldest}" for name in ("mlflow", "mlflow-skinny")]
+    packages += ["sqlalchemy<2.1", "protobuf<7"]  # it fails with later ones
+    subprocess.run([sys.executable, "-m", "pip", "install", "--no-deps", "--target", "oldest", *packages], check=True)
+    environment = os.environ | {"PYTHONPATH": f"{Path('oldest').resolve()}:{ROOT}"}
+    tests = [__file__, ROOT / "tests" / "test_tracking.py"]
+    subprocess.run(
+        [sys.executable, "-m", "pytest", f"--basetemp={Path.cwd()}/tmp", *tests], env=environment, check=True
+    )

@@ -70,7 +70,7 @@ def _send(helper: Helper, folder: SweepFolder, experiment: str | None) -> str:
     is_writable = os.access(folder.path, os.W_OK)
     with folder.claim() if is_writable else nullcontext():
         sweep = folder.load()
-        links = [path for path in folder.path.iterdir() if path.is_symlink()]
+        links = [path for path in (*folder.path.iterdir(), *folder.inputs.glob("*")) if path.is_symlink()]
         for message in (*sweep.damage, *(f"{link} is a symbolic link, and is not sent." for link in links)):
             warn(message)
         if is_writable:

@@ -107,14 +107,9 @@ def _tags(result: Result) -> dict[str, str]:
     return tags
 
 
-def visible_files(folder: Path) -> dict[str, Path]:
-    """The files to send. A hidden one is a lock, or still being written."""
-    return {name: path for name, path in files_in(folder).items() if not path.name.startswith(".")}
-
-
 def trial_run(result: Result, folder: Path, own_tags: Mapping[str, str]) -> NewRun:
     params = result.sizes | result.options | result.params | {name: getattr(result, name) for name in _SETTINGS}
-    files = visible_files(folder)
+    files = {name: path for name, path in files_in(folder).items() if not path.name.startswith(".")}
     previews = {f"{name}.txt": path for name, path in files.items() if path.suffix in _NOT_PREVIEWED}
     return NewRun(
         name=text(result.label, 250),

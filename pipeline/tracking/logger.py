@@ -1,12 +1,14 @@
 """Copies a sweep's folder to a store: a parent run for the sweep, a child for each trial, and nothing twice."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from pipeline.results.folder import Manifest, Sweep, SweepFolder
 from pipeline.results.ranking import best_of_each, status_counts
+from pipeline.results.ratios import over_shapes
 from pipeline.tracking import view
 from pipeline.tracking.backend import PARENT, Backend, NewRun, UnusableExperiment
-from pipeline.tracking.content import CURRENT, NOTE, as_tags, text, trial_run, verbatim, visible_files
+from pipeline.tracking.content import CURRENT, NOTE, as_tags, text, trial_run, verbatim
 
 _MOST_AT_ONCE = 100  # trials; a local store is locked while they are written
 
@@ -20,6 +22,12 @@ def _experiment_for(backend: Backend, manifest: Manifest, chosen: str | None) ->
         if not copies:
             raise
         return copies[0].experiment
+
+
+def _own_files(folder: Path) -> dict[str, Path]:
+    """The ordinary files directly in a folder. A hidden one is a lock, or still being written."""
+    paths = [] if folder.is_symlink() else folder.glob("[!.]*")
+    return {path.name: path for path in paths if path.is_file() and not path.is_symlink()}
 
 
 class SweepLogger:
@@ -61,10 +69,11 @@ class SweepLogger:
         self._mark_superseded(sweep)
         self._send_files()
         planned = set(sweep.manifest.trials)
-        link = view.save(self._backend, self.parent, [run for name, run in self._children.items() if name in planned])
+        view.save(self._backend, self.parent, [run for name, run in self._children.items() if name in planned])
         winners = "\n".join(map(str, best_of_each(sweep.results)))
-        summary = verbatim("\n".join([status_counts(sweep), *sweep.manifest.troubles, winners]))
-        note = text(f"[The trials of this sweep]({link})\n\n{summary}")
+        ratios = [str(kernel) for kernels in over_shapes(sweep.results) for kernel in kernels]
+        summary = verbatim("\n".join([status_counts(sweep), *sweep.manifest.troubles, *ratios, winners]))
+        note = text(f"[The trials of this sweep]({view.link(self.parent)})\n\n{summary}")
         self._backend.tag([self.parent], {"winners": text(winners) or None, NOTE: note})
         status = "KILLED" if sweep.not_run else "FAILED" if any(r.failed for r in sweep.results) else "FINISHED"
         ended = max([sweep.manifest.started, *(result.finished for result in sweep.results)])
@@ -81,9 +90,8 @@ class SweepLogger:
         self._backend.tag(unmarked, {"superseded": "true", CURRENT: "false"})
 
     def _send_files(self) -> None:
-        paths = (path for path in self._folder.path.iterdir() if path.is_file() and not path.is_symlink())
-        files = {path.name: path for path in paths if not path.name.startswith(".")}
-        if inputs := visible_files(self._folder.inputs):
+        files = _own_files(self._folder.path)
+        if inputs := _own_files(self._folder.inputs):
             sent = self._backend.file_sizes(self.parent)  # an input is named after its values, and may be large
             inputs = {f"inputs/{name}": path for name, path in inputs.items()}
             files |= {name: path for name, path in inputs.items() if sent.get(name) != path.stat().st_size}

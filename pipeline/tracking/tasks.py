@@ -1,5 +1,7 @@
 """What `sync` and `ui` ask of the helper process."""
 
+from contextlib import suppress
+
 from pipeline.results.folder import SweepFolder
 from pipeline.tracking import view
 from pipeline.tracking.backend import PARENT, Backend, Run, StoreError
@@ -39,4 +41,6 @@ def link_to_folder(context: Context, folder: SweepFolder) -> tuple[str, str] | N
 def _link(backend: Backend, parent: Run) -> tuple[str, str]:
     """Saves the view anew: the sweep may still be running, or come from a release that saved none."""
     children = backend.runs([parent.experiment], PARENT, parent.id)
-    return parent.name, view.save(backend, parent, [run for run in children if "superseded" not in run.tags])
+    with suppress(Exception):  # someone who may only read the store gets the view that the sweep saved
+        view.save(backend, parent, [run for run in children if "superseded" not in run.tags])
+    return parent.name, view.link(parent)

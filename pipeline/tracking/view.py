@@ -22,13 +22,18 @@ _DEFAULTS: dict[str, object] = {
 }
 
 
+def link(parent: Run) -> str:
+    """The view's address, relative to the server's."""
+    return f"#/experiments/{parent.experiment}/runs?workflowType=machine_learning&viewStateShareKey={parent.id}"
+
+
 def listing_tags(parent: Run) -> dict[str, str]:
     """The tags that put a trial in its sweep's list."""
     return {SWEEP_NAME: parent.name, CURRENT: "true"}
 
 
-def save(backend: Backend, parent: Run, trials: Sequence[Run]) -> str:
-    """Saves a view that lists these trials, and returns its link, relative to the server's address."""
+def save(backend: Backend, parent: Run, trials: Sequence[Run]) -> None:
+    """Saves a view that lists these trials."""
     listed = listing_tags(parent)
     unlisted = [run for run in trials if not listed.items() <= run.tags.items()]
     backend.tag(unlisted, {**listed, "superseded": None})
@@ -47,9 +52,6 @@ def save(backend: Backend, parent: Run, trials: Sequence[Run]) -> str:
         "columnWidths": {_NAME: min(80 + _LETTER_PX * longest, 520), _CREATED: 42, **widths},
     }
     backend.tag_experiment(parent.experiment, f"mlflow.sharedViewState.{parent.id}", json.dumps(state))
-    # Older releases of the UI replace the view's search with their default, unless the link has a part of one.
-    query = f"workflowType=machine_learning&orderByAsc=true&viewStateShareKey={parent.id}"
-    return f"#/experiments/{parent.experiment}/runs?{query}"
 
 
 def _search(parent: Run) -> str:
