@@ -2,10 +2,11 @@
 
 import json
 import os
+import shutil
 from pathlib import Path
 
 import pytest
-from support import command, result, stored_sweep
+from support import FORMAT_1, OFFLINE, command, result, stored_sweep
 
 from pipeline.errors import UsageError
 
@@ -92,3 +93,40 @@ def test_nothing_is_written_through_a_link(folder):
         (folder.path / name).symlink_to(Path("private/notes").resolve())
     assert command("export outputs/sweep")[0] == 0 and not folder.start_trial("linked").is_symlink()
     assert [path.read_text() for path in Path("private").iterdir()] == ["mine"]
+
+
+def stored_trial(number):
+    """A copy of a trial that passed, in this format."""
+    if number < 3:
+        shutil.copytree(FORMAT_1.path.with_name(str(number)), "sweep")
+    else:
+        Path("a.csv").write_text("1,2\n3,4\n")
+        assert command(f"size=2 inputs.a=a.csv device=cpu {OFFLINE}")[0] == 0
+    return min(Path("sweep").glob("trials/*/samples.csv")).parent
+
+
+@pytest.mark.parametrize("number", [1, 2, 3])
+def test_replay_refuses_a_damaged_configuration(number):
+    path = stored_trial(number) / "config.yaml"
+    whole = path.read_text()
+    for text in ("", "null", whole[: len(whole) // 2], whole[: whole.rindex("tile:")], whole[:-2]):
+        path.write_text(text)
+        code, printed = command(f"replay {path.parent}")
+        assert code == 2 and "config.yaml is damaged" in printed
+
+
+def test_replay_refuses_inputs_that_are_damaged_or_elsewhere():
+    trial = stored_trial(3)
+    Path("sweep/inputs").rename("elsewhere")
+    Path("sweep/inputs").symlink_to("../elsewhere")
+    assert "inputs is a symbolic link" in command(f"replay {trial}")[1]
+    Path("sweep/inputs").unlink()
+    next(Path("elsewhere").rename("sweep/inputs").glob("*.npy")).write_bytes(b"")
+    assert ".npy is damaged" in command(f"replay {trial}")[1]
+
+
+def test_a_kernels_name_leads_replay_nowhere():
+    trial = stored_trial(1)
+    edit(trial / "result.json", kernel="../" * 20 + str(Path("escaped").resolve()))
+    assert command(f"replay {trial} out=again tracking.uri=none")[0] == 0
+    assert sorted(path.name for path in Path().iterdir()) == ["again", "sweep"]

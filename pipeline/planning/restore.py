@@ -16,6 +16,7 @@ from pipeline.code.sources import Sources
 from pipeline.errors import UsageError
 from pipeline.planning.definition import KernelYaml
 from pipeline.planning.problems import GivenArray
+from pipeline.results.folder import Damaged, files_in
 from pipeline.results.record import Result
 from pipeline.schema.dtypes import DTYPES
 from pipeline.system.cache import cached, digest_of
@@ -28,7 +29,8 @@ class Restored:
 
 
 def restore(trial: Path) -> Restored:
-    config, result, packed = read_yaml(trial / "config.yaml"), Result.load(trial), trial / "sources.zip"
+    result, packed = Result.load(trial), trial / "sources.zip"
+    config = _whole_config(trial / "config.yaml", result)
     config["device"] = "cpu" if result.emulated else "cuda"
     if not packed.exists():
         return Restored(config | {"kernel": _format_1(trial, result.kernel, config["kernel"])})
@@ -38,6 +40,17 @@ def restore(trial: Path) -> Restored:
         if "format" in index:
             return _format_3(config, index, _sources(trial, index))
         return _format_2(config, index, {name: archive.read(name) for name in archive.namelist()})
+
+
+def _whole_config(path: Path, result: Result) -> dict[str, Any]:
+    """Refuses a file that is cut short, since the defaults would stand in for its last keys unnoticed."""
+    config = read_yaml(path)
+    has_groups = all(isinstance(config.get(key), dict) for key in ("kernel", "inputs", "tracking", "timing"))
+    if not (has_groups and result.params.keys() <= config.keys() and read_text(path).endswith("\n")):
+        raise UsageError(
+            f"{path} is damaged: it lacks some of its keys. Use another copy of the trial, such as MLflow's."
+        )
+    return config
 
 
 def stored_kernel(trial: Path) -> KernelYaml | str:
@@ -52,13 +65,21 @@ def stored_kernel(trial: Path) -> KernelYaml | str:
 
 def _stored_array(inputs: Path, label: str, digest: str, dtype: str, shape: list[int]) -> GivenArray:
     path = inputs / f"{Path(digest).name}.npy"
-    if path.is_symlink() or not path.is_file():
+    if not path.is_file():
         raise UsageError(f"the values of {label} should be in {path}. Copy the sweep's whole folder.")
-    return GivenArray(label, np.load(path).view(DTYPES[dtype].numpy).reshape(shape))
+    try:
+        return GivenArray(label, np.load(path).view(DTYPES[dtype].numpy).reshape(shape))
+    except (ValueError, EOFError):
+        raise UsageError(f"{path} is damaged. Use another copy of the sweep, such as MLflow's.") from None
 
 
 def _inputs(trial: Path) -> Path:
-    return trial.resolve().parents[1] / "inputs"
+    inputs = trial.resolve().parents[1] / "inputs"
+    try:
+        files_in(inputs)
+    except Damaged as error:
+        raise UsageError(f"{error}. If you trust it, put a copy of its target in its place.") from None
+    return inputs
 
 
 def _sources(trial: Path, index: Mapping[str, Any]) -> Sources:
