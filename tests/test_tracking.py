@@ -120,6 +120,13 @@ def test_the_list_has_one_sweeps_current_trials_with_the_doubted_and_failed_last
     assert sorted(names(run for run in tracked()[2] if "superseded" in run.data.tags)) == ["doubted", "wrong"]
 
 
+def test_a_trial_that_is_run_again_keeps_its_earlier_verdict(database):
+    for started, status in enumerate(("error", "wrong", "ok")):
+        send(stored_sweep("sweep", [result("a", 1, status=status, started=float(started))]))
+    found = {run.data.tags["status"]: "superseded" in run.data.tags for run in tracked()[2]}
+    assert found == {"wrong": True, "ok": False} and len(listed(tracked()[1][0])[0]) == 1
+
+
 def test_a_tuning_leads_with_its_final_and_each_ratio_says_what_it_is_against(database):
     found = [result("rough", 0.5, stage="screening"), result("loser", 0.9, ratio=1, stage="final", baseline="loser")]
     found += [result("winner", 1, ratio=1.012, stage="final", baseline="loser")]

@@ -7,10 +7,11 @@ from pipeline.results.folder import Manifest, Sweep, SweepFolder
 from pipeline.results.ranking import best_of_each, status_counts
 from pipeline.results.ratios import over_shapes
 from pipeline.tracking import view
-from pipeline.tracking.backend import PARENT, Backend, NewRun, UnusableExperiment
+from pipeline.tracking.backend import PARENT, Backend, NewRun, Run, UnusableExperiment
 from pipeline.tracking.content import CURRENT, NOTE, as_tags, text, trial_run, verbatim
 
 _MOST_AT_ONCE = 100  # trials; a local store is locked while they are written
+_SUPERSEDED = {"superseded": "true", CURRENT: "false"}
 
 
 def _experiment_for(backend: Backend, manifest: Manifest, chosen: str | None) -> str:
@@ -58,11 +59,18 @@ class SweepLogger:
             if earlier := self._children.get(result.trial):
                 if earlier.status != "RUNNING" and earlier.started == int(result.started * 1e3):
                     continue
-                self._backend.delete(earlier)  # half copied, or run again
+                self._set_aside(earlier)
             tags = {PARENT: self.parent.id, "trial": result.trial, **view.listing_tags(self.parent)}
             new.append(trial_run(result, self._folder.trial(result.trial), tags))
         self._children |= {run.tags["trial"]: run for run in self._backend.add(self._experiment, new)}
         return len(new)
+
+    def _set_aside(self, run: Run) -> None:
+        """A trial has been run again. Its earlier run stays, unless that is half copied or never had a verdict."""
+        if run.status == "RUNNING" or run.tags.get("status") == "error":
+            self._backend.delete(run)
+        else:
+            self._backend.tag([run], {"trial": f"{run.tags['trial']}.superseded-{run.started}", **_SUPERSEDED})
 
     def finish(self) -> None:
         sweep = self._folder.load()
@@ -87,7 +95,7 @@ class SweepLogger:
             if run.status == "RUNNING":
                 self._backend.delete(run)
         unmarked = [run for run in left if run.status != "RUNNING" and run.tags.get(CURRENT) != "false"]
-        self._backend.tag(unmarked, {"superseded": "true", CURRENT: "false"})
+        self._backend.tag(unmarked, _SUPERSEDED)
 
     def _send_files(self) -> None:
         files = _own_files(self._folder.path)
