@@ -1,11 +1,13 @@
 """No credential is stored or shown, in whatever part of a URI it stands."""
 
 import shlex
+from pathlib import Path
 from urllib.parse import quote
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import BRIEF, cli, command, free_port
 
 from pipeline.errors import UsageError
 from pipeline.system.credentials import command_without_passwords, scrubbed, without_password, without_passwords
@@ -58,3 +60,21 @@ def test_a_pasted_password_is_escaped_and_a_masked_one_is_asked_for():
     with pytest.raises(UsageError, match="no database or server") as refusal:
         Store.at("ada:FrontBack@example.test")
     assert not leaks(refusal.value)
+
+
+def test_a_sweep_stores_and_shows_none():
+    uri = f"http://ada:Front/Back@127.0.0.1:{free_port()}/?token=Front"
+    done = cli(f"size=8 device=cpu {BRIEF} tracking.uri={uri}")
+    assert "sync sweep 'tracking.uri=http://***@127.0.0.1" in done.stdout
+    stored = [path.read_text(errors="replace") for path in Path("sweep").rglob("*") if path.is_file()]
+    assert not [text for text in (done.stdout, done.stderr, *stored) if "Front/" in text or "=Front" in text]
+    assert "/Back" not in done.stdout + done.stderr and "%2FBack" not in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["--cfg job tracking.uri=", "--cfg job executor=ray executor.address=", "tracking.url=", "doctor ", "tile=", "-x="],
+)
+def test_neither_the_configuration_nor_a_complaint_shows_one(words):
+    code, text = command(f"{words}https://ada:Front/Back@example.test?key=Front")
+    assert (code == 0) == words.startswith("--cfg") and "Front" not in text and "Back" not in text

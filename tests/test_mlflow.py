@@ -17,7 +17,7 @@ def served():
     shutil.copytree(FORMAT_1.path.with_name("2"), "copied")
     assert "sent 3 of 3" in command("sync copied")[1] and "sent 0 of 3" in command("sync copied")[1]
     shutil.rmtree("copied")
-    server = start(f"ui --port {(port := free_port())}")
+    server = start(f"ui latest --port {(port := free_port())}")
     try:
         yield f"http://127.0.0.1:{port}", server.stdout.readline().removeprefix("Open ").strip()
     finally:

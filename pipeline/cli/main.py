@@ -21,8 +21,10 @@ from pipeline.code.files import CONF
 from pipeline.errors import UsageError, unknown
 from pipeline.planning.catalogue import Catalogue
 from pipeline.planning.composition import GROUPS, parse_axes
-from pipeline.results.folder import OUTPUTS, Sweep, SweepFolder, sweeps_in
+from pipeline.planning.overrides import plain_value
+from pipeline.results.folder import Sweep
 from pipeline.sweep.run import run_sweep
+from pipeline.system.credentials import scrubbed
 from pipeline.tracking.lookup import Lookup
 
 _EXAMPLES = """\
@@ -138,19 +140,21 @@ def _compare(parser: Parser, words: Words) -> int:
 
 
 def _ui(parser: Parser, words: Words) -> int:
-    """Start MLflow's UI on 127.0.0.1, and link to the latest sweep's trials."""
-    parser.takes_store()
+    """Start MLflow's UI on 127.0.0.1, and link to a sweep's trials."""
+    parser.add_argument("sweep", nargs="?", metavar="SWEEP", help=f"{A_SWEEP}; by default the store's latest")
+    parser.takes_store(with_experiment=True)
     parser.key("port", 5000, "(5000)", type=int)
     args = parser.read(words)
-    return serve_ui(args.uri, args.port)
+    return serve_ui(args.uri, args.port, args.sweep, args.experiment)
 
 
 def _sync(parser: Parser, words: Words) -> int:
     """Send MLflow what it lacks of sweeps' folders."""
     parser.add_argument("folders", nargs="*", type=Path, metavar="FOLDER", help="by default all under outputs/")
     parser.takes_store()
+    parser.key("tracking.experiment", None, "the MLflow experiment; by default each sweep's own", type=plain_value)
     args = parser.read(words)
-    return review.sync([*map(SweepFolder, args.folders)] or [folder for folder, _ in sweeps_in(OUTPUTS)], args.uri)
+    return review.sync(args.folders, args.uri, args.experiment)
 
 
 def _doctor(parser: Parser, words: Words) -> int:
@@ -173,7 +177,7 @@ def main(words: Words) -> int:
             raise UsageError(f"{unknown('command', words[0], _COMMANDS)}. A sweep is written like kernel=tiled_gemm.")
         return command(Parser(words[0], command.__doc__), words[1:])
     except UsageError as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(scrubbed(f"error: {error}", words), file=sys.stderr)  # it may quote a word that was mistyped
         return 2
     except OSError as error:
         print(f"error: {error}. Finished trials are kept; mend this, and continue with `out`.", file=sys.stderr)

@@ -79,16 +79,16 @@ def _send(helper: Helper, folder: SweepFolder, experiment: str | None) -> str:
         return f"sent {helper.wait(warn)} of {len(sweep.results)} trials"
 
 
-def _folders(paths: Sequence[Path | SweepFolder]) -> tuple[list[SweepFolder], list[str]]:
+def _folders(paths: Sequence[Path]) -> tuple[list[SweepFolder], list[str]]:
     """The sweeps to send, and a message for each under outputs/ that cannot be read."""
     unread: list[str] = []
-    folders = [path if isinstance(path, SweepFolder) else SweepFolder(path.expanduser()) for path in paths]
+    folders = [SweepFolder(path.expanduser()) for path in paths]
     for folder in folders:
         folder.manifest()  # a wrong name is found before anything is sent
     return folders or [folder for folder, _ in sweeps_in(OUTPUTS, unread.append)], unread
 
 
-def sync(paths: Sequence[Path | SweepFolder], store: Store, experiment: str | None = None) -> int:
+def sync(paths: Sequence[Path], store: Store, experiment: str | None = None) -> int:
     """Sends these sweeps, or all under outputs/. `experiment` stands in for each sweep's own."""
     if store.is_off:
         raise UsageError("tracking.uri=none is no store. Name one, or leave the key out.")

@@ -48,9 +48,9 @@ class Printer(Listener):
         say(f"Report:  {report}")
 
     def tracked(self, sweep: Sweep, logger: BackgroundLogger, failure: str, uri: str | None) -> None:
-        store, chosen = logger.store, [f"tracking.uri={uri}"] if uri else []
+        store = logger.store
         if failure:
             say(f"MLflow at {store} is not up to date: {failure}", "yellow")
-            say(f"Nothing is lost. Send the rest with: {command_line('sync', sweep.folder.path, *chosen)}", "yellow")
+            say(f"Nothing is lost. Send the rest with: {logger.sync_command(sweep.folder)}", "yellow")
         elif not store.is_off:
-            say(f"MLflow:  {store if store.uri.startswith('http') else command_line('ui', *chosen)}")
+            say(f"MLflow:  {store.address or store.command('ui', str(sweep.folder.path))}")

@@ -38,7 +38,7 @@ def _find_folder(store: Store, folder: SweepFolder) -> tuple[str, str]:
     """A local store is sent a sweep that it lacks. One that others may see is sent nothing unasked."""
     found = ask(store, tasks.link_to_folder, folder, notify=warn)
     if not found and store.database:
-        sync([folder], store)
+        sync([folder.path], store)
         found = ask(store, tasks.link_to_folder, folder, notify=warn)
     if not found:
         raise UsageError(f"MLflow at {store} lacks {folder.path}. Send it with: {store.sync_command(folder)}")

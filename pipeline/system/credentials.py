@@ -45,7 +45,9 @@ def without_password(text: object) -> str | None:
 
 
 def command_without_passwords(command: str) -> str:
-    """Masks each word of a shell command."""
+    """Masks each word of a shell command. A call from Python has been masked from the first."""
+    if command.startswith("pipeline."):
+        return command
     try:
         words = shlex.split(command)
     except ValueError:

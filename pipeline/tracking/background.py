@@ -44,7 +44,7 @@ def _follow(context: Context, folder: SweepFolder) -> None:
 class BackgroundLogger:
     def __init__(self, store: Store) -> None:
         self.store = store
-        self.needs_other_experiment = False  # whether that is the remedy for what `finish` reported
+        self._needs_other_experiment = False
         self._helper = None if store.is_off else Helper(store, patient=False)  # it loads during the planning
 
     def begin(self, folder: SweepFolder) -> None:
@@ -63,9 +63,13 @@ class BackgroundLogger:
         try:
             self._helper.wait(notify, _HURRY_S if in_a_hurry else float("inf"))
         except UsageError as error:
-            self.needs_other_experiment = isinstance(error, UnusableExperiment)
+            self._needs_other_experiment = isinstance(error, UnusableExperiment)
             return str(error)
         return ""
+
+    def sync_command(self, folder: SweepFolder) -> str:
+        """The command that makes up for what `finish` reported."""
+        return self.store.sync_command(folder, self._needs_other_experiment)
 
     def close(self) -> None:
         if self._helper:
