@@ -12,6 +12,7 @@ inputs: {}           # inputs.NAME: uniform(0,100), normal(0,1), constant(1), FI
 read: null           # how text is read, where it is in doubt: read.a.header=true; index, decimal, delimiter, skip
 seed: 0
 baseline: null       # a kernel to time side by side with each trial
+tolerance: null      # in place of every output's bound: exact, or tolerance.rtol=1e-3 tolerance.atol=1e-5
 figures: null        # FILE.py:FUNCTION, for figures of an experiment's own
 grids: [{}]          # an experiment that is not one grid lists several, each like hydra.sweeper.params
 

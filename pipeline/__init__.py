@@ -9,16 +9,17 @@ if TYPE_CHECKING:
     from pipeline.api.loading import load_kernel
     from pipeline.api.short_form import kernel
     from pipeline.api.sweeps import load_results, run, tune, verify
+    from pipeline.data.stated import Bound
 
-__all__ = ["Skip", "UsageError", "kernel", "load_kernel", "load_results", "run", "tune", "verify"]
-_MODULES = {"kernel": "short_form", "load_kernel": "loading"}
+__all__ = ["Bound", "Skip", "UsageError", "kernel", "load_kernel", "load_results", "run", "tune", "verify"]
+_MODULES = {"Bound": "data.stated", "kernel": "api.short_form", "load_kernel": "api.loading"}
 
 
 def __getattr__(name: str) -> Any:
-    """Imports each function on first use, since every worker imports this package and needs none of them."""
+    """Imports each name on first use, since every worker imports this package and needs none of them."""
     if name not in __all__:
         raise AttributeError(f"module 'pipeline' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"pipeline.api.{_MODULES.get(name, 'sweeps')}"), name)
+    return getattr(importlib.import_module(f"pipeline.{_MODULES.get(name, 'api.sweeps')}"), name)
 
 
 def __dir__() -> list[str]:

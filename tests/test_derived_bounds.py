@@ -16,6 +16,7 @@ QUANTISED = {"outputs": {"y": "int8[n]"}, "sizes": {"n": 200_000}}
 BINS = {"outputs": {"y": "int32[50]"}, "sizes": {"n": 1_000_000}}
 BINNED = "np.bincount(np.floor({}).clip(0, 49).astype(int), minlength=50)"
 PHASE = "x * np.cos(np.arange(n{}) * 0.7)"
+SILU, WIDE = "x / 2 * (1 + np.tanh(x / 2))", {"generators": {"x": "normal(0,4)"}}
 DECAY = {"scalars": {"beta": 0.9999}}
 
 CASES = {
@@ -46,6 +47,14 @@ CASES = {
     "angles in fp32": (PHASE.format(""), "y[:] = " + PHASE.format(", dtype='f4'"), {}, "", "ok"),
     "angles in fp16": (PHASE.format(""), "y[:] = " + PHASE.format(", dtype='f2'"), {}, "", "wrong"),
     "a scalar in fp32": ("x * (1 - beta)", "y[:] = x * (1 - np.float32(beta))", DECAY, "", "ok"),
+    "a tail lost to 16-bit arithmetic": (
+        SILU,
+        "y[:] = T(x / 2) * T(1 + T(np.tanh(x / 2)))",
+        WIDE,
+        "dtype=bf16",
+        "weakly checked",
+    ),
+    "a tail that is cut off": (SILU, f"y[:] = {SILU} * (x > -7)", WIDE, "dtype=bf16", "wrong"),
     "one rounding": ("np.exp(x) * x", "y[:] = np.exp(x) * x", {}, "dtype=bf16", "ok"),
     "two roundings": ("np.exp(x) - 0.4", "y[:] = T(np.exp(x)) - 0.4", {}, "dtype=bf16", "rounds early"),
     "a scale off by 1%": ("x * 1.3", "y[:] = x * 1.313", {}, "dtype=bf16", "weakly checked"),

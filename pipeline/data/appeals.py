@@ -49,10 +49,11 @@ class Appeal:
                 return None
             if self.bound.dtype.is_integer:
                 return [] if self._is_at_steps(where, got, errors) else None
-            return self._hear_reals(where, got, np.abs(errors))
+            return self._hear_reals(actual, where, np.abs(errors))
 
-    def _hear_reals(self, where: np.ndarray, got: np.ndarray, errors: np.ndarray) -> list[str] | None:
+    def _hear_reals(self, actual: np.ndarray, where: np.ndarray, errors: np.ndarray) -> list[str] | None:
         dtype, shares = self.bound.dtype, errors / self._scale[where]
+        got = actual.reshape(-1)[where].astype(np.float64)
         if self._are_few(where.size) and self._is_at_steps(where, got, errors):
             return []
         if shares.max() > _GROSS:
@@ -61,11 +62,20 @@ class Appeal:
         if (errors <= self.bound.allowance(where) + self._misroundings[0][where]).all():
             is_slight = shares.max() <= _SLIGHT + 8 * dtype.roundoff
             return [] if is_slight else [f"{weak} {working_type(self.reference, dtype)}"]
-        if 8 <= dtype.precision < 24:
-            largest, total = self._narrow_errors
-            if errors.max() <= 3 * largest and errors.sum() <= 3 * total:
-                return [f"{weak} {dtype}"]
+        if 8 <= dtype.precision < 24 and self._is_like_narrow_formula(actual, where, errors):
+            return [f"{weak} {dtype}"]
         return None
+
+    def _is_like_narrow_formula(self, actual: np.ndarray, where: np.ndarray, errors: np.ndarray) -> bool:
+        """Whether the formula errs as much in the output's own type, and the kernel seems to work in that type."""
+        places, own = self._narrow_errors
+        if errors.max() > 3 * own.max(initial=0) or errors.sum() > 3 * own.sum():
+            return False
+        # A kernel that is perfect in the formula's other hard places has a fault, such as a tail that is cut off.
+        others = np.setdiff1d(places, where, assume_unique=True)
+        others = others[np.abs(self._values[others]) > self.bound.allowance(others)]
+        perfect = actual.reshape(-1)[others] == self.bound.dtype.cast(self._values[others])
+        return perfect.size < 30 or perfect.mean() < 0.9
 
     @cached_property
     def _values(self) -> np.ndarray:
@@ -152,11 +162,9 @@ class Appeal:
         return found
 
     @cached_property
-    def _narrow_errors(self) -> tuple[float, float]:
-        """The largest and the sum of the formula's errors in the output's type, of those that near the bound."""
-        varied = rounded_to(self.reference, self.bound.dtype)
-        if varied is None:
-            return 0, 0
+    def _narrow_errors(self) -> tuple[np.ndarray, np.ndarray]:
+        """Where the formula comes near to breaking the bound in the output's type, and its errors there."""
+        varied = rounded_to(self.reference, self.bound.dtype) or self.reference.values
         errors = np.abs(varied[self.name].reshape(-1) - self._values)
-        errors = errors[np.isfinite(errors) & (errors > self.bound.allowance(slice(None)) / 2)]
-        return errors.max(initial=0), errors.sum()
+        places = np.flatnonzero(np.isfinite(errors) & (errors > self.bound.allowance(slice(None)) / 2))
+        return places, errors[places]

@@ -18,7 +18,8 @@ from pipeline.data.bounds import Derived, LongSum, derive, on_whole_numbers
 from pipeline.data.expected import Expected
 from pipeline.data.generators import generate, is_random, is_signed_random
 from pipeline.data.reference import Reference
-from pipeline.data.stated import from_expect
+from pipeline.data.rule import Rule
+from pipeline.data.stated import from_expect, within
 from pipeline.schema.plan import Problem, Source, StoredInput
 
 MAX_CACHE_BYTES = 10 * 2**30
@@ -30,11 +31,18 @@ class Case:
     inputs: dict[str, np.ndarray]
     expected: dict[str, Expected]
     reference: Reference | None = None  # unless the operation states its own bounds
+    rule: Rule | None = None
+
+    @property
+    def compared(self) -> list[str]:
+        """The outputs that are compared element by element."""
+        return list(self.rule.problem.tolerances if self.rule else self.expected)
 
     @cached_property
     def blind_spots(self) -> dict[str, list[str]]:
         """For each output, the false answers that would pass."""
-        return {name: blind_spots(name, each, self.inputs, self.reference) for name, each in self.expected.items()}
+        found = {name: blind_spots(name, self.expected[name], self.inputs, self.reference) for name in self.compared}
+        return self.rule.blind_spots | found if self.rule else found
 
     @cached_property
     def appeals(self) -> dict[str, Appeal]:
@@ -88,10 +96,20 @@ class Cases:
 
     def _make(self, problem: Problem, sources: Mapping[str, Source], draw: int) -> Case:
         inputs = make_inputs(problem, sources, draw, self.stored)
-        if not problem.has_own_bounds:
+        reference = None
+        if problem.has_own_bounds:
+            tight = sources in problem.probes.values() or all(map(is_signed_random, sources.values()))
+            offered = {"problem": problem, "tight": tight, "device": self._device}
+            expected = from_expect(problem, call_by_name(problem.reference, problem.arguments | inputs | offered))
+        else:
             reference = Reference(problem, inputs)
-            independent = all(map(is_random, sources.values()))
-            return Case(inputs, derive(reference, list(problem.outputs), independent), reference)
-        tight = sources in problem.probes.values() or all(map(is_signed_random, sources.values()))
-        offered = {"problem": problem, "tight": tight, "device": self._device}
-        return Case(inputs, from_expect(problem, call_by_name(problem.reference, problem.arguments | inputs | offered)))
+            expected = {
+                name: Expected(reference.values[name], array.dtype, masked=reference.masks[name])
+                for name, array in problem.outputs.items()
+            }
+            unstated = [name for name in problem.outputs if name not in problem.tolerances and not problem.accept]
+            expected |= derive(reference, unstated, independent=all(map(is_random, sources.values())))
+        for name, tolerance in problem.tolerances.items():
+            expected[name] = within(tolerance, expected[name].values, expected[name].dtype, expected[name].masked)
+        rule = Rule(problem.accept, problem, inputs, expected) if problem.accept else None
+        return Case(inputs, expected, reference, rule)

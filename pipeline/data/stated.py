@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 from pipeline.data.expected import Expected
 from pipeline.data.reference import by_output, fitted
 from pipeline.errors import UsageError
+from pipeline.schema.dtypes import DType
+from pipeline.schema.keys import Tolerance
 from pipeline.schema.plan import Problem
 
 
@@ -23,6 +25,19 @@ class Bound:
     values: ArrayLike
     rtol: float = 0
     atol: ArrayLike = 0
+
+
+def within(tolerance: Tolerance, values: np.ndarray, dtype: DType, mask: np.ndarray | None) -> Expected:
+    """The values with a stated tolerance. Errors are reported relative to them, unless it has only an `atol`."""
+    return Expected(values, dtype, tolerance.rtol or tolerance.atol, tolerance.rtol, tolerance.atol, mask)
+
+
+def stated_flags(problem: Problem) -> list[str]:
+    """What every result of a problem must say of how it was judged."""
+    flags = [f"stated rule: judged by {problem.accept.symbol}()"] if problem.accept else []
+    if problem.tolerances:
+        flags.append("stated tolerance: " + ", ".join(f"{name} {each}" for name, each in problem.tolerances.items()))
+    return flags
 
 
 def from_expect(problem: Problem, answer: Any) -> dict[str, Expected]:

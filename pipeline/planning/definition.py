@@ -80,7 +80,8 @@ class Definition:
     def code(self) -> list[Code]:
         """All that the YAML names but its generators, whether or not a given trial uses it."""
         steps = [self.step_function(step.call) if step.call else self.step_source(step) for step in self.kernel.steps]
-        return [*steps, *self.rules, *(self.op_function(each) for each in (self.op.reference, self.op.expect) if each)]
+        checks = [self.op_function(each) for each in (self.op.reference, self.op.expect, self.op.accept) if each]
+        return [*steps, *self.rules, *checks]
 
     def generators(self, folders: Iterable[Path]) -> list[Function]:
         named = [each for table in (self.op.generators, *self.op.probes.values()) for each in table.values()]

@@ -85,7 +85,7 @@ class SweepPlanner:
         problem, problem_id = plan.problem, self.problem_id(point)
         figures = point.figures if problem.op == point.kernel.op.name else None
         peer = (point.baseline, repr(baseline.params)) if baseline else None
-        conditions = (point.settings, peer, figures, point.sanitize, point.compiler)
+        conditions = (point.settings, peer, figures, point.sanitize, point.compiler, point.problem.tolerance)
         key = (definition, repr(plan.params), problem_id, *conditions)
         if key not in self._trials:
             config = {"kernel": definition.content, **point.record, "dtype": problem.dtype.name, "size": problem.size}
@@ -98,6 +98,7 @@ class SweepPlanner:
                 tools=("compute-sanitizer",) if point.sanitize and plan.steps else (),
                 config=config | problem.options | plan.params,
                 archive=self._packer.pack(point, definition, plan, baseline, figures),
+                given=tuple(point.params if definition is point.kernel else point.baseline_params),
             )
         return self._trials[key]
 

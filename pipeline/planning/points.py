@@ -12,7 +12,7 @@ from pipeline.errors import UsageError, unknown
 from pipeline.planning.catalogue import Catalogue
 from pipeline.planning.definition import Definition, as_plain_data
 from pipeline.schema.dtypes import DTYPES, parse_dtype
-from pipeline.schema.keys import Value, validated
+from pipeline.schema.keys import Tolerance, Value, validated
 from pipeline.schema.options import SweepOptions
 from pipeline.schema.settings import Settings
 from pipeline.system.credentials import without_passwords
@@ -59,6 +59,7 @@ class ProblemKeys:
     values: tuple[tuple[str, object], ...] = ()  # single sizes, scalars and options
     inputs: tuple[tuple[str, object], ...] = ()  # generators, files and tables
     read: object = None
+    tolerance: Tolerance | None = None  # for every output
     folders: tuple[Path, ...] = ()  # where a generator's file is looked for
 
 
@@ -112,6 +113,7 @@ class PointMaker:
             values=tuple((key, config[key]) for key in of_problem),
             inputs=tuple(general["inputs"].items()),
             read=general.get("read"),
+            tolerance=_tolerance(general.get("tolerance")),
             folders=self._folders,
         )
         return Point(
@@ -148,6 +150,19 @@ class PointMaker:
         if is_function(value):
             return self._catalogue.pytorch_baseline(value, kernel, self._folders)
         return self._catalogue.kernel(value)
+
+
+def _tolerance(value: object) -> Tolerance | None:
+    if value is None:
+        return None
+    if value == "exact":
+        return Tolerance()
+    if not isinstance(value, dict):
+        raise UsageError(
+            f"tolerance={value} is no bound. Write tolerance=exact, or tolerance.rtol= and tolerance.atol=."
+        )
+    given = {key: number for key, number in value.items() if number is not None}
+    return validated(Tolerance, given, "tolerance") if given else None
 
 
 def _baseline_params(baseline: Definition | None, general: Mapping[str, Any]) -> dict[str, Value]:

@@ -103,6 +103,8 @@ class Problems:
             bytes=stated_bytes or moved,
             rate=op.rate,
             states_bytes=bool(stated_bytes),
+            tolerances={name: each for name in outputs if (each := keys.tolerance or op.tolerance.get(name))},
+            accept=definition.op_function(op.accept) if op.accept and not keys.tolerance else None,
         )
 
     def _given_sizes(self, op: Op, keys: ProblemKeys) -> dict[str, int]:

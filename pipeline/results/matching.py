@@ -73,7 +73,7 @@ class Side:
         return pairs({key: value})
 
     def is_default(self, key: str) -> bool:
-        """Whether the key has its YAML's default. A parameter whose default is worked out is taken to have it."""
+        """Whether the key has its YAML's default."""
         if self._config is None:
             return False
         if key.startswith("inputs."):
@@ -85,7 +85,8 @@ class Side:
         param = kernel.get("params", {}).get(key)
         default, values = (param.get("default"), param.get("values", [])) if isinstance(param, dict) else (param, [])
         is_worked_out = default is None or (isinstance(default, str) and default not in values)
-        return is_worked_out or value == default
+        # Where a result does not say which parameters were set, one whose default is worked out is taken to have it.
+        return key not in (self.result.given or ()) if is_worked_out else value == default
 
 
 def _differing(base: Side, new: Side) -> Iterator[str]:

@@ -79,6 +79,7 @@ class Result(Outcome):
     shape_name: str = ""  # from a table of shapes
     baseline_params: dict[str, Any] = field(default_factory=dict)
     ran: str = ""  # empty in formats 1 and 2, which did not record it
+    given: list[str] | None = None  # the parameters that the sweep set; formats 1 and 2 did not record them
     ran_params: dict[str, Any] = field(default_factory=dict)  # where another kernel ran than was asked for
 
     @property

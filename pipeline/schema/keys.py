@@ -38,6 +38,23 @@ class Strict(BaseModel):
         return data
 
 
+class Tolerance(Strict):
+    """An element may be off by `rtol * |expected| + atol`."""
+
+    rtol: float = Field(default=0.0, ge=0, allow_inf_nan=False)
+    atol: float = Field(default=0.0, ge=0, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _exact_or_numbers(cls, data: Any) -> Any:
+        if data != "exact" and not isinstance(data, dict | Tolerance):
+            raise ValueError("write `exact`, or name each output with its bound, like y: {rtol: 1.0e-3, atol: 1.0e-5}")
+        return {} if data == "exact" else data
+
+    def __str__(self) -> str:
+        return f"within rtol={self.rtol:g} atol={self.atol:g}" if self.rtol or self.atol else "exact"
+
+
 class Op(Strict):
     name: str
     sizes: dict[str, PositiveInt] = Field(min_length=1)
@@ -50,6 +67,8 @@ class Op(Strict):
     probes: dict[str, dict[str, Reference]] = {}
     reference: Reference | None = None
     expect: Reference | None = None  # a reference that brings its own error bounds
+    accept: Reference | None = None  # judges outputs that have several right answers
+    tolerance: dict[str, Tolerance] = {}  # by output
     reduction: Expression | None = None
     flops: Expression | None = None
     bytes: Expression | None = None
@@ -59,6 +78,8 @@ class Op(Strict):
     def _has_one_reference(self) -> "Op":
         if (self.reference is None) == (self.expect is None):
             raise ValueError("give one `reference: FILE.py:FUNCTION`")
+        for name in self.tolerance.keys() - self.outputs.keys():
+            raise ValueError(f"tolerance: {unknown('output', name, self.outputs)}")
         return self
 
     def expressions(self) -> Iterator[str]:

@@ -9,7 +9,7 @@ from pipeline.code.identity import LOCATION
 from pipeline.code.snapshot import Snapshot, merged
 from pipeline.code.sources import Code, Function
 from pipeline.schema.dtypes import Array, DType, Scalar
-from pipeline.schema.keys import Value
+from pipeline.schema.keys import Tolerance, Value
 from pipeline.schema.settings import Settings
 
 
@@ -66,6 +66,8 @@ class Problem:
     bytes: int
     rate: str
     states_bytes: bool = False  # otherwise `bytes` is a guess: all of every input and output
+    tolerances: dict[str, Tolerance] = field(default_factory=dict)  # by output, in place of its bound
+    accept: Function | None = None
     name: str = field(default="", compare=False)  # the shape's, from a table of shapes
 
     @property
@@ -80,7 +82,7 @@ class Problem:
     @property
     def functions(self) -> list[Function]:
         generators = [source for sources in (self.sources, *self.probes.values()) for source in sources.values()]
-        return [each for each in (self.reference, *generators) if isinstance(each, Function)]
+        return [each for each in (self.reference, self.accept, *generators) if isinstance(each, Function)]
 
 
 @dataclass(frozen=True)
@@ -210,6 +212,7 @@ class Trial:
     config: dict[str, Any] = field(default_factory=dict, compare=False)  # config.yaml
     archive: bytes = field(default=b"", compare=False, repr=False)  # sources.zip, as far as planning knows it
     stage: str = field(default="", compare=False)  # of `tune`
+    given: tuple[str, ...] = field(default=(), compare=False)  # the parameters that the sweep set
 
     @property
     def is_baseline(self) -> bool:

@@ -85,6 +85,9 @@ class GpuRunner:
                 outcome = self._measure(trial, folder, stored)
                 imported = self._supervisor.imported
                 apply_tools(outcome, trial, folder, stored, self._card, self.build)
+            if outcome.status == "crashed" and not trial.tools and not trial.plan.on_host:
+                where = "" if self._environment.target.is_gpu else " on a GPU"
+                outcome.reason = f"{outcome.reason.rstrip('.')}. To find the line, run it{where} with sanitize=true"
         headers = self._headers(trial)
         archive.store(
             trial.archive, None if headers is None else merged([*headers, imported]), trial.origins, folder, stored

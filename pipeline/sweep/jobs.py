@@ -40,6 +40,7 @@ class Job:
             sizes=problem.sizes,
             options=problem.options,
             params=plan.params,
+            given=list(trial.given),
             inputs=" ".join(f"{key}={_describe(source)}" for key, source in problem.sources.items()),
             seed=problem.seed,
             problem=trial.problem_id,
@@ -89,6 +90,9 @@ def _conditions(trial: Trial) -> dict[str, object]:
     general = {key: getattr(settings, key) for key in ("cache", "seed", "warmup", "iterations", "energy")}
     inputs = {name: _describe(source) for name, source in problem.sources.items()}
     peer = {f"baseline.{name}": value for name, value in trial.baseline.params.items()} if trial.baseline else {}
+    tolerances = list(dict.fromkeys(problem.tolerances.values()))
+    stated = tolerances[0].model_dump() if len(tolerances) == 1 else {}
+    general |= {f"tolerance.{name}": value for name, value in stated.items()}
     return {**problem.options, **inputs, **general, **peer, "timing": settings.timing.name}
 
 

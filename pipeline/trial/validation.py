@@ -8,6 +8,7 @@ import numpy as np
 from pipeline.data.bounds import MISSING_TERMS
 from pipeline.data.cases import Case
 from pipeline.data.chunks import map_chunks
+from pipeline.data.stated import stated_flags
 from pipeline.errors import Wrong
 from pipeline.schema.dtypes import Array
 from pipeline.trial import diagnosis
@@ -34,6 +35,7 @@ class Validator:
         """Checks the trial's own inputs, and flags what that check cannot tell."""
         outputs = self.check(case)
         self._save(case, outputs)
+        self._flag(*stated_flags(self._harness.plan.problem))
         for name, impostors in case.blind_spots.items():
             if impostors:
                 self._flag(f"weakly checked: {' or '.join(impostors)} would pass as {name}")
@@ -52,8 +54,8 @@ class Validator:
         try:
             self._check_memory(case)
             self._announce("check")
-            for name in case.expected if compare else ():
-                self._compare(case, name, outputs[name], is_first=not occasion)
+            if compare:
+                self._judge(case, outputs, is_first=not occasion)
         except Wrong as reason:
             self._save(case, outputs, with_inputs=True)
             raise Wrong(f"{occasion}: {reason}" if occasion else str(reason)) from None
@@ -70,6 +72,13 @@ class Validator:
             raise Wrong(f"wrote out of bounds: {', '.join(overruns)}")
         if changed := [name for name in harness.read_only if not harness.holds(name, case.inputs[name])]:
             raise Wrong(f"changed its input {', '.join(changed)}")
+
+    def _judge(self, case: Case, outputs: Outputs, is_first: bool) -> None:
+        for name in case.compared:
+            self._compare(case, name, outputs[name], is_first)
+        if case.rule and (objection := case.rule.objection(outputs)):
+            untouched = [name for name, values in outputs.items() if is_poison(values).all()]
+            raise Wrong(f"{', '.join(untouched)} was never written. {objection}" if untouched else objection)
 
     def _compare(self, case: Case, name: str, actual: np.ndarray, is_first: bool) -> None:
         expected = case.expected[name]
@@ -120,6 +129,8 @@ class Validator:
             found = diagnosis.describe(name, wrong, actual, expected, count_poison=False)
             return f"{found}. It may have read {unset} before writing it: clear it in a step, or set `initial`"
         found = diagnosis.describe(name, wrong, actual, expected)
+        if name in self._harness.plan.problem.tolerances:
+            return f"{found}. The stated tolerance is: {self._harness.plan.problem.tolerances[name]}"
         if case.reference is None:
             return found
         if diagnosis.is_reordering(wrong, actual, expected):
