@@ -1,6 +1,7 @@
 """`compare`: what changed between two sweeps."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from pipeline.cli.sweep import Printer
 from pipeline.cli.terminal import print_table, say
@@ -12,6 +13,15 @@ from pipeline.results.folder import Sweep
 from pipeline.sweep.confirmation import confirm
 
 _MOST_UNCHANGED = 100
+
+
+class _ConfirmingPrinter(Printer):
+    """Leaves out the duels' own tables, since the verdicts follow."""
+
+    def ended(self, sweep: Sweep, troubles: Sequence[str]) -> None:
+        for trouble in troubles:
+            say(trouble, "red")
+        say(f"Results: {sweep.folder.path}")
 
 
 def parse_threshold(text: str) -> float:
@@ -46,7 +56,7 @@ def run_compare(base: Sweep, new: Sweep, threshold: float, force: bool, keys: Ax
         raise UsageError(f"no trial passed in {_named(base)}, so it shows no regression. Choose another base.")
     changes = compare_sweeps(base, new, threshold, force)
     if keys is not None:
-        changes = confirm(base, new, changes, threshold, keys, Printer())
+        changes = confirm(base, new, changes, threshold, keys, _ConfirmingPrinter())
     counts = Counter(change.verdict for change in changes)
     shown = [
         change

@@ -1,4 +1,4 @@
-"""Matches the trials of two sweeps, and judges each change in time. docs/review.md explains the intervals."""
+"""Judges each change between two sweeps. docs/compare.md explains the intervals."""
 
 import math
 from collections.abc import Sequence
@@ -31,6 +31,7 @@ class Change:
     ratio: tuple[float, float, float] | None = None  # of the new time to the old, with its interval
     note: str = ""
     differences: tuple[str, ...] = ()  # in parameters, options and inputs
+    threshold: float = 0
 
     @property
     def label(self) -> str:
@@ -44,7 +45,8 @@ class Change:
 
     @property
     def is_suspect(self) -> bool:
-        return self.verdict in ("slower", "undecided") and self.ratio is not None and self.ratio[0] > 1
+        """Whether it may be slower by more than the threshold."""
+        return self.ratio is not None and self.ratio[2] > 1 + self.threshold
 
 
 def _protocol_differences(base: Result, new: Result) -> tuple[str, str]:
@@ -82,12 +84,14 @@ def _deviation(result: Result, tick_ms: float) -> float:
     return math.hypot(_sampling_error(low, high, samples), between, wander, fixed_ms / time)
 
 
-def _judge(change: Change, ratio: float, deviation: float, comparisons: int, threshold: float) -> Change:
-    """The more comparisons there are, the wider each interval (Bonferroni)."""
+def judge(change: Change, ratio: float, deviation: float, comparisons: int, threshold: float) -> Change:
+    """Gives a change its interval and verdict. The more comparisons there are, the wider each interval (Bonferroni)."""
     reach = math.exp(NormalDist().inv_cdf(1 - 0.025 / comparisons) * deviation)
     low, high, limit = ratio / reach, ratio * reach, 1 + threshold
     holds = {"slower": low > limit, "faster": high < 1 / limit, "same": 1 / limit <= low and high <= limit}
-    return replace(change, verdict=next(filter(holds.get, holds), "undecided"), ratio=(ratio, low, high))
+    return replace(
+        change, verdict=next(filter(holds.get, holds), "undecided"), ratio=(ratio, low, high), threshold=threshold
+    )
 
 
 def _timed_change(before: Result, after: Result, notes: list[str], comparisons: int, threshold: float) -> Change:
@@ -97,7 +101,7 @@ def _timed_change(before: Result, after: Result, notes: list[str], comparisons: 
     deviation = math.hypot(_deviation(before, tick_ms), _deviation(after, tick_ms), cards)
     flags = ", ".join(dict.fromkeys(before.flag_names + after.flag_names))
     change = Change(before, after, "", note=flags, differences=tuple(notes))
-    return _judge(change, after.metrics["time_ms"] / before.metrics["time_ms"], deviation, comparisons, threshold)
+    return judge(change, after.metrics["time_ms"] / before.metrics["time_ms"], deviation, comparisons, threshold)
 
 
 def _stem(trial: str) -> str:
@@ -148,15 +152,3 @@ def compare(base: Sequence[Result], new: Sequence[Result], threshold: float, for
 def compare_sweeps(base: Sweep, new: Sweep, threshold: float, force: bool = False) -> list[Change]:
     before, after = ([Side(each, sweep.folder.trial(each.trial)) for each in sweep.results] for sweep in (base, new))
     return _changes(before, after, threshold, force, base.not_run)
-
-
-def confirmed(change: Change, duel: Result, comparisons: int, threshold: float) -> Change:
-    """`duel` is the new trial with the old one as its baseline."""
-    if "vs_baseline" not in duel.metrics:
-        return replace(change, note=f"not confirmed: {duel.reason or '; '.join(duel.flags)}")
-    if "vs_baseline_low" not in duel.metrics:
-        return replace(change, verdict="same", ratio=(1, 1, 1), note="both sides are the same code")
-    speed, low, high = (duel.metrics[f"vs_baseline{end}"] for end in ("", "_low", "_high"))
-    between = _ON_A_CPU / 4 if duel.emulated else _BETWEEN_PROCESSES  # the two still have different addresses
-    deviation = math.hypot(_sampling_error(low, high, duel.metrics["samples"]), between)
-    return _judge(replace(change, note="timed side by side"), 1 / speed, deviation, comparisons, threshold)

@@ -1,7 +1,7 @@
-"""`compare --confirm`: rebuilds both sides of each suspect, and runs the new one with the old one as its baseline."""
+"""`compare --confirm`: rebuilds both sides of each suspect, and times them side by side until the change is clear."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,14 +9,49 @@ from pipeline.planning.composition import Axes, SweepConfig
 from pipeline.planning.expansion import PlannedSweep, plan_sweep
 from pipeline.planning.points import Point, options_of
 from pipeline.planning.restore import restore
-from pipeline.results.comparison import Change, confirmed
+from pipeline.results.comparison import Change
+from pipeline.results.duels import Duel, confirmed
 from pipeline.results.folder import Sweep
 from pipeline.results.record import Result
-from pipeline.sweep.jobs import as_jobs
+from pipeline.schema.plan import Trial
+from pipeline.sweep.jobs import Job, as_jobs
 from pipeline.sweep.listener import Listener
 from pipeline.sweep.run import SweepRun
 
 _ONLY_TIMED: Axes = {"baseline": [None], "figures": [None], "energy": [False], "warmup": [None], "iterations": [None]}
+_AGAINST_OLD, _AGAINST_NEW = "against the base", "against the new version"
+_MOST_ROUNDS = 6
+
+
+@dataclass
+class _Suspect:
+    index: int
+    change: Change
+    old: Trial
+    new: Trial
+    duels: list[Duel] = field(default_factory=list)
+    is_settled: bool = False
+
+    def jobs(self, run: SweepRun, number: int) -> list[Job]:
+        """Each side is the other's baseline once, so that neither keeps the better place in memory."""
+        trials = [
+            replace(self.new, baseline=self.old.plan, tools=(), stage=_AGAINST_OLD),
+            replace(self.old, baseline=self.new.plan, tools=(), stage=_AGAINST_NEW, settings=self.new.settings),
+        ]
+        return [replace(job, name=f"{job.name}-{number}") for job in as_jobs(trials, run.environment)]
+
+    def hear(self, run: SweepRun, results: Sequence[Result | None], comparisons: int, threshold: float) -> None:
+        for result in results:
+            if result is None or "vs_baseline" not in result.metrics:
+                why = (result.reason or "; ".join(result.flags)) if result else "it did not run"
+                self.change, self.is_settled = replace(self.change, note=f"not confirmed: {why}"), True
+                return
+            path = run.folder.trial(result.trial) / "samples.csv"
+            _, own, other = np.loadtxt(path, delimiter=",", skiprows=1, ndmin=2, unpack=True)
+            old, new = (other, own) if result.stage == _AGAINST_OLD else (own, other)
+            self.duels.append(Duel.of(result, old, new))
+        self.change = confirmed(self.change, self.duels, comparisons, threshold)
+        self.is_settled = self.change.verdict != "undecided"
 
 
 def confirm(
@@ -29,18 +64,39 @@ def confirm(
         return SweepConfig(_ONLY_TIMED | axes, stored=restore(sweep.folder.trial(result.trial))).points()
 
     revised = list(changes)
-    suspects = [index for index, change in enumerate(changes) if change.is_suspect]
-    if not suspects:
+    sides = {
+        index: (points(base, change.base), points(new, change.new))
+        for index, change in enumerate(changes)
+        if change.is_suspect
+    }
+    if not sides:
         return revised
-    sides = [(points(base, changes[index].base), points(new, changes[index].new)) for index in suspects]
-    with SweepRun.open("confirm", options_of(sides[0][1]), listener) as run:
-        trials, arrays = [], dict[str, np.ndarray]()
-        for pair in sides:
+    with SweepRun.open("confirm", options_of(next(iter(sides.values()))[1]), listener) as run:
+        suspects, arrays = [], dict[str, np.ndarray]()
+        for index, pair in sides.items():
             before, after = (plan_sweep(side, run.environment.target) for side in pair)
-            trials.append(replace(after.trials[0], baseline=before.trials[0].plan, tools=(), stage="against the base"))
+            if before.trials[0].plan == after.trials[0].plan:
+                revised[index] = replace(changes[index], verdict="same", ratio=(1, 1, 1), note="both are the same code")
+                continue
+            suspects.append(_Suspect(index, changes[index], before.trials[0], after.trials[0]))
             arrays |= {**before.input_arrays, **after.input_arrays}
-        results = {result.trial: result for result in run.carry_out(PlannedSweep(trials, arrays, [])).results}
-    for index, trial in zip(suspects, trials, strict=True):
-        if result := results.get(as_jobs([trial], run.environment)[0].name):
-            revised[index] = confirmed(changes[index], result, len(suspects), threshold)
+        if suspects:
+            with run.recording(PlannedSweep([], arrays, [])):
+                _settle(run, suspects, threshold)
+    for suspect in suspects:
+        revised[suspect.index] = suspect.change
     return revised
+
+
+def _settle(run: SweepRun, suspects: Sequence[_Suspect], threshold: float) -> None:
+    run.listener.note(f"Timing {len(suspects)} of the trials beside their old versions, on {run.device}")
+    for number in range(1, _MOST_ROUNDS + 1):
+        pending = [(suspect, suspect.jobs(run, number)) for suspect in suspects if not suspect.is_settled]
+        if not pending:
+            return
+        jobs = {job.name: job for _, pair in pending for job in pair}
+        done = len(run.add(list(jobs.values())))
+        run.watch(run.new_results(), len(jobs), done)
+        results = {result.trial: result for result in run.results}
+        for suspect, pair in pending:
+            suspect.hear(run, [results.get(job.name) for job in pair], len(suspects), threshold)

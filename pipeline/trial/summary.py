@@ -13,22 +13,28 @@ _FEWEST_SAMPLES = 6  # with fewer, even their whole range is not a 95% interval 
 
 
 def summarise(outcome: Outcome, samples: np.ndarray, plan: Plan, target: Target, settings: Settings) -> None:
-    problem, own = plan.problem, samples[:, 0]
+    problem, own, tick_ms = plan.problem, samples[:, 0], outcome.metrics.get("tick_ms", 0)
     time, quartiles = estimate(own), np.percentile(own, (25, 75))
     spread = float(quartiles[1] - quartiles[0]) / time.median
-    metrics = outcome.metrics
-    metrics |= {"time_ms": time.median, "time_low_ms": time.low, "time_high_ms": time.high, "spread": spread}
+    metrics, tick = outcome.metrics, tick_ms / time.median
+    # On a coarse clock all samples may agree and still be a tick off: half for the run, and half for the empty kernel.
+    low, high = max(time.low - tick_ms, min(time.low, time.median / 10)), time.high + tick_ms
+    metrics |= {"time_ms": time.median, "time_low_ms": low, "time_high_ms": high, "spread": spread}
     metrics |= {"mean_ms": float(own.mean()), "samples": len(own), "gbps": problem.bytes / time.median / 1e6}
     if problem.flops:
         metrics["tflops"] = problem.flops / time.median / 1e9
     if samples.shape[1] > 1:
         ratio = estimate(samples[:, 1] / own)  # within a round, both met the same clock and temperature
-        metrics |= {"vs_baseline": ratio.median, "vs_baseline_low": ratio.low, "vs_baseline_high": ratio.high}
         metrics["baseline_ms"] = float(np.median(samples[:, 1]))
+        reach = (1 + tick) * (1 + tick_ms / metrics["baseline_ms"])
+        metrics["vs_baseline"] = ratio.median
+        metrics |= {"vs_baseline_low": ratio.low / reach, "vs_baseline_high": ratio.high * reach}
     if len(own) < _FEWEST_SAMPLES:
         outcome.flags.append(f"noisy: only {len(own)} of the {_FEWEST_SAMPLES} samples that an interval needs")
-    elif time.uncertainty > 2 * settings.timing.precision or spread > _NOISY_SPREAD:
+    elif time.uncertainty > 2 * settings.timing.precision + tick or spread > _NOISY_SPREAD + tick:
         outcome.flags.append(f"noisy: median within {time.uncertainty:.1%}, spread {spread:.1%}")
+    if tick > 2 * settings.timing.precision:
+        outcome.flags.append(f"coarse clock: it ticks every {tick_ms * 1e3:g} µs, {tick:.0%} of the time")
 
     if floors := floors_ms(target, plan):
         outcome.bound = max(floors, key=floors.__getitem__)

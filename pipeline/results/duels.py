@@ -1,0 +1,56 @@
+"""Judges a change from trials that timed both versions side by side. docs/compare.md explains the interval."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pipeline.results.comparison import Change, judge
+from pipeline.results.record import Result
+
+# One standard deviation of what a single duel cannot show: each side's code and arrays lie at other addresses.
+_PLACEMENT = 0.003
+_PLACEMENT_MS = 3e-5
+_ON_A_CPU = 0.02
+_TICKS = 0.1  # a mean sees between the ticks only as far as the runs begin at random moments
+
+
+@dataclass(frozen=True)
+class Duel:
+    """The logarithm of the new time over the old, in one trial, with its standard deviations."""
+
+    log_ratio: float
+    sampling: float
+    placement: float
+    clock: float
+
+    @classmethod
+    def of(cls, result: Result, old_ms: np.ndarray, new_ms: np.ndarray) -> "Duel":
+        """Takes means, since a median moves in whole ticks, and 5% of a short kernel is only a few of them."""
+        tick_ms = result.metrics.get("tick_ms", 0)
+        old, new = _without_outliers(old_ms, tick_ms), _without_outliers(new_ms, tick_ms)
+        time_ms, count = float(old.mean()), len(old)
+        scatter = float(np.std(new / new.mean() - old / time_ms, ddof=1)) if count > 1 else math.inf
+        is_cpu = result.device.endswith(("(emulated)", "(host)"))
+        placement = _ON_A_CPU if is_cpu else math.hypot(_PLACEMENT, _PLACEMENT_MS / time_ms)
+        sampling = min(scatter / math.sqrt(count), 1)
+        return cls(math.log(new.mean() / time_ms), sampling, placement, _TICKS * tick_ms / time_ms)
+
+
+def _without_outliers(times: np.ndarray, tick_ms: float) -> np.ndarray:
+    """Draws in the runs that something disturbed. Readings one tick from the median are never among them."""
+    median = float(np.median(times))
+    reach = max(4 * float(np.median(np.abs(times - median))), 2 * tick_ms, 0.02 * median)
+    return times.clip(median - reach, median + reach)
+
+
+def confirmed(change: Change, duels: Sequence[Duel], comparisons: int, threshold: float) -> Change:
+    """Where the duels disagree by more than each one expects, their own scatter sets the interval."""
+    ratios = [duel.log_ratio for duel in duels]
+    expected = statistics.fmean(math.hypot(duel.sampling, duel.placement) for duel in duels)
+    seen = statistics.stdev(ratios) if len(duels) > 1 else 0
+    deviation = math.hypot(max(expected, seen) / math.sqrt(len(duels)), max(duel.clock for duel in duels))
+    change = replace(change, note=f"timed side by side, {len(duels)} times")
+    return judge(change, math.exp(statistics.fmean(ratios)), deviation, comparisons, threshold)

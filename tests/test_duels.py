@@ -1,0 +1,78 @@
+"""Intervals and verdicts for short kernels, on constructed readings from fine and coarse clocks."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support import H100, plan, result
+
+from pipeline.results.comparison import Change, compare
+from pipeline.results.duels import Duel, confirmed
+from pipeline.results.record import Outcome
+from pipeline.trial.summary import summarise
+
+FINE, COARSE = 32e-6, 1.024e-3
+EVENTS_MS, EMPTY_MS = 0.0044, 0.0008
+
+
+def readings(rng, true_ms, tick_ms, count=200):
+    """Times as the stopwatch makes them: two events' ticks apart, less the median of an empty kernel's."""
+
+    def between_events(duration, count):
+        start = rng.uniform(0, tick_ms, count)
+        return np.floor((start + EVENTS_MS + duration + rng.normal(0, 3e-5, count)) / tick_ms) * tick_ms
+
+    return between_events(true_ms, count) - np.median(between_events(EMPTY_MS, 25)) + EMPTY_MS
+
+
+@pytest.fixture
+def measure():
+    (trial,), usual, rng = plan("kernel=naive_gemm size=8"), result("a", 1), np.random.default_rng(0)
+
+    def measure(true_ms, tick_ms, baseline_ms=None):
+        outcome = Outcome(metrics={"tick_ms": tick_ms} if tick_ms == COARSE else {})
+        columns = [readings(rng, time, tick_ms) for time in filter(None, (true_ms, baseline_ms))]
+        summarise(outcome, np.column_stack(columns), trial.plan, H100, trial.settings)
+        return replace(usual, metrics=outcome.metrics, flags=outcome.flags)
+
+    return measure
+
+
+TIMES = np.linspace(0.005, 0.02, 100)
+
+
+def test_a_coarse_clocks_intervals_hold_the_true_time_and_ratio(measure):
+    for true_ms in TIMES:
+        found = measure(true_ms, COARSE, baseline_ms=1.05 * true_ms)
+        assert found.metrics["time_low_ms"] <= true_ms <= found.metrics["time_high_ms"]
+        assert found.metrics["vs_baseline_low"] <= 1.05 <= found.metrics["vs_baseline_high"]
+        assert "coarse clock" in found.flag_names
+    assert not measure(1, COARSE).flags
+
+
+@pytest.mark.parametrize(("change", "false_verdicts"), [(1.01, {"slower", "faster"}), (1.05, {"same", "faster"})])
+def test_a_coarse_clock_leaves_a_change_undecided_rather_than_misjudged(measure, change, false_verdicts):
+    found = {compare([measure(time, COARSE)], [measure(time * change, COARSE)], 0.025)[0].verdict for time in TIMES}
+    assert not found & false_verdicts
+
+
+def duel_verdict(rng, time_ms, change, tick_ms, placement=0.003):
+    made = result("a", time_ms, metrics={"tick_ms": tick_ms if tick_ms == COARSE else 0})
+    duels = []
+    for _ in range(12):
+        old, new = (readings(rng, time_ms * each * rng.normal(1, placement), tick_ms) for each in (1, change))
+        new[0] *= 50  # something else had the card
+        duels.append(Duel.of(made, old, new))
+    return confirmed(Change(made, made, "undecided"), duels, 4, 0.025).verdict
+
+
+@pytest.mark.parametrize(("time_ms", "tick_ms"), [(0.005, FINE), (0.02, FINE), (0.05, COARSE)])
+def test_duels_catch_five_percent_and_pass_an_unchanged_kernel(time_ms, tick_ms):
+    rng = np.random.default_rng(0)
+    assert {duel_verdict(rng, time_ms, 1.05, tick_ms) for _ in range(10)} == {"slower"}
+    assert {duel_verdict(rng, time_ms, 1, tick_ms) for _ in range(10)} == {"same"}
+
+
+def test_duels_that_disagree_decide_nothing():
+    rng = np.random.default_rng(0)
+    assert {duel_verdict(rng, 0.005, 1.02, FINE, placement=0.03) for _ in range(10)} == {"undecided"}
