@@ -66,7 +66,7 @@ class _PyTorch(ArrayLibrary):
         return array.data_ptr()
 
     def stream(self, gpu: int) -> int | None:
-        return self._torch.cuda.current_stream(gpu).cuda_stream
+        return self._torch._C._cuda_getCurrentRawStream(gpu)  # as Triton does; the public way makes an object
 
     def empty(self, array: Array, gpu: int) -> Any:
         return self._torch.empty(
