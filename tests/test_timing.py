@@ -116,8 +116,11 @@ def test_a_step_that_waits_for_the_device_is_flagged(gpu):
     Path("waits.py").write_text("def wait(device):\n    device.synchronize()\n")
     step = "{launch: gemm/naive.cu:naive_gemm, template: 'T, T, false, false', grid: 1, block: '8, 8', "
     step += "args: 'a, b, c, int64(m), int64(n), int64(k)'}"
-    Path("k.yaml").write_text(f"op: gemm\ndtypes: [fp32]\nsteps: [{step}, {{call: 'waits.py:wait', args: device}}]")
-    assert "launch cost included: a step waits for the device" in gpu.one("kernel=k.yaml size=8").flags
+    Path("k.yaml").write_text(
+        f"op: gemm\ndtypes: [fp32]\nsteps: [{step}, {{call: 'waits.py:wait', args: device}}, {step}]"
+    )
+    outcome = gpu.one("kernel=k.yaml size=8", timing="timing=quick")
+    assert outcome.metrics["samples"] >= 8 and outcome.flags[0].startswith("launch cost included: a step waits")
 
 
 @pytest.mark.gpu

@@ -1,5 +1,6 @@
 // Calls a launcher with arguments that arrive by address, and turns whatever goes wrong into a message.
 #include <cstdio>
+#include <cstdlib>
 #include <exception>
 #include <utility>
 
@@ -7,6 +8,12 @@ using pipeline_text = const char*;
 using pipeline_arguments = void**;
 extern "C" __attribute__((visibility("default"))) pipeline_text pipeline_launcher(pipeline_arguments);
 extern "C" __attribute__((visibility("default"))) pipeline_text pipeline_setup(pipeline_arguments);
+
+// The linker sends exit() here. The real one would first run PyCUDA's destructors, which abort and lose the message.
+extern "C" void __wrap_exit(int status_) {
+  fflush(nullptr);
+  _Exit(status_);
+}
 
 namespace pipeline_stub {
 static char message_[1024];
