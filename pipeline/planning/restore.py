@@ -46,7 +46,8 @@ def _whole_config(path: Path, result: Result) -> dict[str, Any]:
     """Refuses a file that is cut short, since the defaults would stand in for its last keys unnoticed."""
     config = read_yaml(path)
     has_groups = all(isinstance(config.get(key), dict) for key in ("kernel", "inputs", "tracking", "timing"))
-    if not (has_groups and result.params.keys() <= config.keys() and read_text(path).endswith("\n")):
+    params = result.params.keys() & (config["kernel"].get("params") or {}) if has_groups else set()  # they come last
+    if not (has_groups and params <= config.keys() and read_text(path).endswith("\n")):
         raise UsageError(
             f"{path} is damaged: it lacks some of its keys. Use another copy of the trial, such as MLflow's."
         )
