@@ -1,12 +1,8 @@
 """One card, with its worker and its machine's compilers. Every executor runs its trials through this."""
 
-import fcntl
-import os
 import tempfile
 import time
-from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,6 +18,7 @@ from pipeline.devices.device import helpers_unit
 from pipeline.errors import CompileError, Skip
 from pipeline.results.record import Outcome, Result
 from pipeline.schema.plan import Plan, TranslationUnit, Trial
+from pipeline.sweep.card_lock import CardLock
 from pipeline.sweep.environment import Environment, detect
 from pipeline.sweep.jobs import Job
 from pipeline.sweep.supervisor import Supervisor
@@ -46,9 +43,13 @@ class GpuRunner:
 
     def open(self) -> Environment:
         self._environment = detect(self._supervisor.open())
+        self._lock = CardLock(self._environment.target.pci_bus_id, self._card)
         if self._environment.target.is_gpu:
             self._start_building(helpers_unit(self._environment.target))  # or the first trial would wait for it
         return self._environment
+
+    def waits_for(self) -> str:
+        return self._lock.waits_for()
 
     def close(self) -> None:
         self._supervisor.close()
@@ -81,7 +82,7 @@ class GpuRunner:
         write_text(folder / "config.yaml", yaml.dump(trial.config, Dumper=_DUMPER, sort_keys=False, allow_unicode=True))
         outcome, imported = self._compile(trial.plan, folder), Snapshot()
         if not outcome:
-            with self._turn():
+            with self._lock.turn():
                 outcome = self._measure(trial, folder, stored)
                 imported = self._supervisor.imported
                 apply_tools(outcome, trial, folder, stored, self._card, self.build)
@@ -143,18 +144,3 @@ class GpuRunner:
                 outcome = self._compile(baseline, Path(scratch)) or self._supervise(alone, Path(scratch), stored)
             self._sound_baselines[key] = outcome.status == "ok"
         return self._sound_baselines[key]
-
-    @contextmanager
-    def _turn(self) -> Iterator[None]:
-        """Sweeps take turns on a card, a trial at a time. The lock is a folder, which any user can open and lock."""
-        bus = self._environment.target.pci_bus_id
-        lock = Path("/tmp" if bus else tempfile.gettempdir(), f"cuda-kernel-pipeline-{bus or f'cpu{self._card or 0}'}")
-        if not lock.exists():
-            lock.mkdir(exist_ok=True)
-            lock.chmod(0o755)
-        descriptor = os.open(lock, os.O_RDONLY)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-            yield
-        finally:
-            os.close(descriptor)

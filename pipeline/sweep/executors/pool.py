@@ -4,6 +4,7 @@ import queue
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
@@ -24,6 +25,9 @@ class AnyRunner(Protocol):
 
     def run(self, job: Job, folder: Path, stored: Path) -> Result: ...
 
+    def waits_for(self) -> str:
+        """Who has the card, if `run` has been waiting for it."""
+
     def close(self) -> None: ...
 
 
@@ -32,6 +36,7 @@ class Pool:
 
     def __init__(self, runners: Sequence[AnyRunner], folder: SweepFolder, needs_all: bool, note: Note) -> None:
         self._folder, self._needs_all, self._note = folder, needs_all, note
+        self._waits_noted: set[tuple[AnyRunner, str]] = set()
         self._waiting: deque[Job] = deque()
         self._queues: dict[AnyRunner, deque[Job]] = {runner: deque() for runner in runners}
         self._running: dict[AnyRunner, Job] = {}
@@ -66,7 +71,7 @@ class Pool:
 
     def results(self) -> Iterator[Result]:
         while self._dispatch():
-            runner, answer = self._answers.get()
+            runner, answer = self._next_answer()
             job = self._running.pop(runner)
             if isinstance(answer, DeviceLost):
                 self._queues[runner].appendleft(job)
@@ -77,6 +82,16 @@ class Pool:
                 answer.save(self._folder.trial(job.name))
                 self._dispatch()  # the card works while the result is shown
                 yield answer
+
+    def _next_answer(self) -> tuple[AnyRunner, Result | Exception]:
+        while True:
+            with suppress(queue.Empty):
+                return self._answers.get(timeout=1)
+            for runner in self._running:
+                holder = runner.waits_for()
+                if holder and (runner, holder) not in self._waits_noted:
+                    self._waits_noted.add((runner, holder))
+                    self._note(f"Waiting for {runner}, which is in use by {holder}. Sweeps take turns, a trial each.")
 
     def _drop(self, runner: AnyRunner, trouble: str) -> None:
         self.troubles.append(trouble)
