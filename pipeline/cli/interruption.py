@@ -5,7 +5,7 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 
@@ -30,5 +30,15 @@ def exiting_on_signals() -> Iterator[None]:
     try:
         yield
     finally:
-        if received:  # an import may have turned the exit into an error of its own
-            sys.exit(128 + received[0])
+        if received:
+            _exit_soon(128 + received[0])
+            sys.exit(128 + received[0])  # an import may have turned the exit into an error of its own
+
+
+def _exit_soon(status: int) -> None:
+    """All is saved by now. Python would still wait for every thread, such as one that waits for another's compiler."""
+    with suppress(OSError):
+        sys.stdout.flush()
+    timer = threading.Timer(0.5, os._exit, [status])
+    timer.daemon = True
+    timer.start()
