@@ -42,6 +42,12 @@ def test_yaml_beyond_a_limit_is_refused(text, message):
     assert message in refusal("kernel=k.yaml") and message in refusal("experiment=k.yaml")
 
 
+def test_interpolations_that_multiply_are_given_up(monkeypatch):
+    monkeypatch.setattr("pipeline.planning.composition.INTERPOLATION_S", 0.2)
+    Path("k.yaml").write_text("a0: x\n" + "".join(f"a{at + 1}: {f'${{a{at}}}' * 9}\n" for at in range(12)))
+    assert "nest too deeply" in refusal("experiment=k.yaml")
+
+
 def test_yaml_within_the_limits_is_read():
     Path("k.yaml").write_text("a: &a {x: 1}\nb: {<<: *a, y: *a}\nc: " + "[" * 31 + "]" * 31)
     assert read_yaml(Path("k.yaml"))["b"] == {"x": 1, "y": {"x": 1}}

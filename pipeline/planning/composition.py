@@ -21,10 +21,12 @@ from pipeline.planning.experiments import Experiment, no_experiment, read_experi
 from pipeline.planning.overrides import MAX_TRIALS, parse_override
 from pipeline.planning.points import RESERVED_KEYS, Point, PointMaker
 from pipeline.planning.restore import Restored
+from pipeline.system.deadline import Overdue, call_within
 
 Axes = dict[str, list[Any]]  # the values that each key takes
 GROUPS = ("kernel", "timing", "executor", "experiment")
 _GENERAL_KEYS = {*read_yaml(CONF / "config.yaml"), *GROUPS} - {"defaults", "grids"}
+INTERPOLATION_S = 5  # for one trial's; each may repeat others, so their text can grow exponentially
 _OF_ONE_RUN = ("out", "retry", "tracking", "executor", "gpus")
 
 
@@ -159,7 +161,10 @@ def _resolved(config: dict[str, Any]) -> dict[str, Any]:
     if not OmegaConf.has_resolver("now"):
         setup_globals()
     try:
-        resolved = OmegaConf.to_container(OmegaConf.create(config, flags={"allow_objects": True}), resolve=True)
+        tree = OmegaConf.create(config, flags={"allow_objects": True})
+        resolved = call_within(INTERPOLATION_S, lambda: OmegaConf.to_container(tree, resolve=True))
+    except (Overdue, RecursionError):
+        raise UsageError(f"the ${{...}} nest too deeply to resolve in {INTERPOLATION_S} s. Write values out.") from None
     except OmegaConfBaseException as error:
         raise UsageError(f"{error.full_key}: {str(error).splitlines()[0]}. Check the ${{...}}.") from None
     return cast(dict[str, Any], resolved)
