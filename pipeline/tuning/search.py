@@ -1,62 +1,107 @@
-"""Chooses which of a problem's configurations to try next."""
+"""Chooses which of a problem's configurations to try next, by Bayesian optimisation."""
 
-import math
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import optuna
-from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
 
-optuna.logging.set_verbosity(optuna.logging.ERROR)
-warnings.filterwarnings("ignore", category=optuna.exceptions.ExperimentalWarning)
-_RANDOM_START = 16
+from pipeline.tuning.model import Model
+
+_RANDOM_START = 6  # results that must be in before the model is asked
+_SHARPNESS = 3.5  # a score is the share of the best speed to this power, so that the model attends to the fast end
+_LEARN_EVERY = 4  # results
+# These bound the work for each choice, however many candidates and results there are.
+_MOST_MODELLED, _NEAREST, _AT_RANDOM, _SHORTLIST = 240, 1000, 1500, 150
 
 
 class Search:
-    """Optuna's TPE knows nothing of the constraints, so each of its proposals becomes the nearest untried candidate."""
+    """Candidates are known by their index, in the order in which they were added. Several may be running at once."""
 
     def __init__(self, candidates: Sequence[Mapping[str, Any]], seed: int) -> None:
-        names = dict.fromkeys(name for candidate in candidates for name in candidate)
-        self._space: dict[str, BaseDistribution] = {}
-        columns = []
-        for name in names:
-            column: list[Any] = [candidate.get(name) for candidate in candidates]
-            is_ordered = all(type(value) in (int, float) for value in column)
-            values = sorted(set(column)) if is_ordered else sorted(set(column), key=str)
-            if (count := len(values)) > 1:
-                columns.append(list(map({value: rank for rank, value in enumerate(values)}.get, column)))
-                self._space[name] = (
-                    IntDistribution(0, count - 1) if is_ordered else CategoricalDistribution(range(count))
-                )
-        self._points = np.array(columns, int).reshape(len(columns), len(candidates)).T
-        self._longest_step = [np.inf if isinstance(axis, IntDistribution) else 1 for axis in self._space.values()]
         self._rng = np.random.default_rng(seed)
-        sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=0, multivariate=True)
-        self._study = optuna.create_study(sampler=sampler)
-        self._costs: dict[int, float] = {}
-        self.untried = set(range(len(candidates)))
+        self._values: dict[str, dict[Hashable, int]] = {}
+        self._rows = np.zeros((0, 0), int)
+        self._is_free = np.zeros(0, bool)
+        self._costs: dict[int, float | None] = {}
+        self._running: list[int] = []
+        self._shortlist, self._learnt_at = np.zeros(0, int), 0
+        self._model = Model({})
+        self.add(candidates)
 
-    def tell(self, index: int, time_ms: float | None) -> None:
-        """None for a trial that gave no time."""
-        self.untried.discard(index)
-        self._costs[index] = cost = math.log(time_ms) if time_ms else 100
-        params = dict(zip(self._space, self._points[index].tolist(), strict=True))
-        self._study.add_trial(optuna.trial.create_trial(params=params, distributions=self._space, value=cost))
+    @property
+    def untried(self) -> int:
+        """How many candidates have been neither handed out nor dropped."""
+        return int(self._is_free.sum())
 
-    def ask(self) -> int:
-        choices = self._rng.permutation(sorted(self.untried))
-        if len(self._costs) >= _RANDOM_START:
-            steps = np.minimum(np.abs(self._points[choices] - self._aim()), self._longest_step)
-            choices = choices[[steps.sum(axis=1).argmin()]]
-        self.untried.remove(chosen := int(choices[0]))
+    def is_untried(self, index: int) -> bool:
+        return bool(self._is_free[index])
+
+    def add(self, candidates: Sequence[Mapping[str, Any]]) -> None:
+        """A parameter that a candidate lacks, as another kernel's, counts as None."""
+        for name in dict.fromkeys(name for candidate in candidates for name in candidate):
+            self._values.setdefault(name, {None: 0} if len(self._rows) else {})
+        columns = [
+            [codes.setdefault(candidate.get(name), len(codes)) for candidate in candidates]
+            for name, codes in self._values.items()
+        ]
+        added = np.array(columns, int).reshape(len(columns), len(candidates)).T
+        widened = np.zeros((len(self._rows), len(columns)), int)
+        widened[:, : self._rows.shape[1]] = self._rows
+        self._rows = np.vstack([widened, added])
+        self._is_free = np.append(self._is_free, np.ones(len(candidates), bool))
+        self._model = Model({name: list(codes) for name, codes in self._values.items()}, self._model)
+        self._shortlist = np.zeros(0, int)
+
+    def take(self, index: int) -> None:
+        """Marks a candidate as running."""
+        self._is_free[index] = False
+        self._running.append(index)
+
+    def drop(self, index: int) -> None:
+        """Forgets a candidate that will not run, and says nothing of its neighbours."""
+        self._is_free[index] = False
+        if index in self._running:
+            self._running.remove(index)
+
+    def tell(self, index: int, cost: float | None) -> None:
+        """Records a time or an energy, or None for a trial that gave none."""
+        self.drop(index)
+        self._costs[index] = cost
+
+    def ask(self, at_random: bool = False) -> int:
+        """Hands out the most promising of the untried candidates, of which there must be one."""
+        free = np.flatnonzero(self._is_free)
+        if at_random or len(self._costs) < _RANDOM_START or not any(self._costs.values()) or len(free) == 1:
+            chosen = int(self._rng.choice(free))
+        else:
+            chosen = self._most_promising(free)
+        self.take(chosen)
         return chosen
 
-    def _aim(self) -> Any:
-        """Every other proposal is the best so far, which tries its neighbours."""
-        if len(self.untried) % 2:
-            return self._points[min(self._costs, key=self._costs.__getitem__)]
-        trial = self._study.ask(self._space)
-        self._study.tell(trial, state=optuna.trial.TrialState.FAIL)  # which the sampler ignores
-        return [trial.params[name] for name in self._space]
+    def _scores(self) -> tuple[np.ndarray, np.ndarray]:
+        """The results to model, best first, with their standardised scores. A failure is as slow as can be."""
+        indices = np.array(list(self._costs))
+        speeds = np.array([1 / cost if cost else 0 for cost in self._costs.values()])
+        order = np.argsort(-speeds, kind="stable")
+        if len(order) > _MOST_MODELLED:
+            best, rest = np.split(order, [_MOST_MODELLED // 2])
+            order = np.append(best, rest[np.linspace(0, len(rest) - 1, _MOST_MODELLED // 2).astype(int)])
+        scores = (speeds[order] / speeds.max()) ** _SHARPNESS
+        return indices[order], (scores - scores.mean()) / (scores.std() + 1e-9)
+
+    def _most_promising(self, free: np.ndarray) -> int:
+        tried, scores = self._scores()
+        rows, model = self._rows, self._model
+        known = rows[[*tried, *self._running]]
+        shortlist = self._shortlist[self._is_free[self._shortlist]]
+        if not len(shortlist) or len(self._costs) >= self._learnt_at + _LEARN_EVERY:
+            model.learn(rows[tried], scores)
+            if len(free) > _NEAREST + _AT_RANDOM:
+                distances = model.distances(rows[free], rows[tried[:5]]).min(axis=1)
+                nearest = free[np.argpartition(distances, _NEAREST)[:_NEAREST]]
+                free = np.union1d(nearest, self._rng.choice(free, _AT_RANDOM))
+            free = self._rng.permutation(free)  # so that equal promise favours no end of the space
+            self._shortlist = free[np.argsort(-model.promise(rows[free], known, scores))[:_SHORTLIST]]
+            self._learnt_at = len(self._costs)
+            return int(self._shortlist[0])
+        return int(shortlist[model.promise(rows[shortlist], known, scores).argmax()])
