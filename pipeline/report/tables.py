@@ -154,7 +154,7 @@ def changes(found: Sequence[Change]) -> Table:
     rows = []
     for change in found:
         verdict = _pieces((change.verdict, "bad" if change.verdict in REGRESSIONS else "good"))
-        row: dict[str, Cell] = {"trial": change.label, "verdict": verdict, "note": change.note[:_REASON_CHARACTERS]}
+        row: dict[str, Cell] = {"trial": change.label, "verdict": verdict, "note": change.remarks[:_REASON_CHARACTERS]}
         for header, result in (("before ms", change.base), ("now ms", change.new)):
             row[header] = digits(result.metrics["time_ms"]) if result and "time_ms" in result.metrics else ""
         row["time"] = f"{change.ratio[0] - 1:+.1%}" if change.ratio else ""

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from pipeline.tuning.model import Model
 
@@ -25,7 +26,7 @@ class Search:
         self._costs: dict[int, float | None] = {}
         self._running: list[int] = []
         self._shortlist, self._learnt_at = np.zeros(0, int), 0
-        self._model = Model({})
+        self._model, self._threads = Model({}), ThreadpoolController()
         self.add(candidates)
 
     @property
@@ -74,7 +75,9 @@ class Search:
         if at_random or len(self._costs) < _RANDOM_START or not any(self._costs.values()) or len(free) == 1:
             chosen = int(self._rng.choice(free))
         else:
-            chosen = self._most_promising(free)
+            # The compilers have the cores, and BLAS's threads would spend their time waiting for each other.
+            with self._threads.limit(limits=1):
+                chosen = self._most_promising(free)
         self.take(chosen)
         return chosen
 
