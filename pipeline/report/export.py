@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence, Set
 from itertools import groupby
 from typing import Any
 
-from pipeline.results.ranking import best_of, deciding_groups
+from pipeline.report.cells import ran
+from pipeline.results.ranking import FINAL, SCREENING, Best, best_of, deciding_groups, is_baseline, tuning_key
 from pipeline.results.record import Result, pairs
 
 _KEYWORDS = (
@@ -25,23 +26,44 @@ _RESERVED = {*_KEYWORDS.split(), *_MACROS.split()}
 
 def winners(results: Sequence[Result]) -> list[dict[str, Any]]:
     """One for each GPU, operation, dtype, shape and options: a final's if there is one, and otherwise the latest."""
-    chosen = {}
-    groups = [group for group in deciding_groups(results) if group[0].stage in ("", "screening", "final")]
-    for group in sorted(groups, key=lambda found: (found[0].stage == "final", max(r.finished for r in found))):
+    chosen: dict[tuple[str, ...], Best] = {}
+    groups = [group for group in deciding_groups(results) if group[0].stage in ("", SCREENING, FINAL)]
+    for group in sorted(groups, key=lambda found: (found[0].stage == FINAL, max(each.finished for each in found))):
         # A program cannot launch the library that its kernel was compared with, unless that was a candidate itself.
-        own = [result for result in group if result.kernel != result.baseline or result.stage == "final"]
+        own = [result for result in group if result.stage == FINAL or not is_baseline(result)]
         if best := best_of(own or group):
             winner = best.winner
-            gpu = winner.environment.get("gpu", winner.device)
-            chosen[winner.op, gpu, winner.dtype, winner.size, pairs(winner.options)] = {
-                "gpu": gpu,
-                **{name: getattr(winner, name) for name in ("op", "dtype", "sizes", "options", "kernel", "params")},
-                "time_ms": winner.metrics["time_ms"],
-                "flags": winner.flags,
-                "trial": winner.trial,
-                "ties": [{"kernel": result.kernel, "params": result.params} for result in best.ties],
-            }
-    return sorted(chosen.values(), key=lambda entry: entry["op"])
+            key = (winner.op, _gpu(winner), winner.dtype, winner.size, pairs(winner.options))
+            if key not in chosen or not _still_wins(chosen[key].winner, winner):
+                chosen[key] = best
+    return sorted(map(_entry, chosen.values()), key=lambda entry: entry["op"])
+
+
+def _gpu(result: Result) -> str:
+    return result.environment.get("gpu", result.device)
+
+
+def _still_wins(earlier: Result, later: Result) -> bool:
+    """A later tuning of another kernel, under the same conditions, has to beat the earlier winner."""
+    are_rivals = earlier.kernel != later.kernel and tuning_key(earlier) == tuning_key(later)
+    metric = "energy_j" if later.objective == "energy" else "time_ms"
+    return are_rivals and earlier.stage == later.stage == FINAL and earlier.metrics[metric] < later.metrics[metric]
+
+
+def _entry(best: Best) -> dict[str, Any]:
+    winner = best.winner
+    return {
+        "gpu": _gpu(winner),
+        **{name: getattr(winner, name) for name in ("op", "dtype", "sizes", "options", "kernel", "params")},
+        "time_ms": winner.metrics["time_ms"],
+        "energy_j": winner.metrics.get("energy_j"),
+        "objective": winner.objective,
+        "shape_name": winner.shape_name,
+        "ran": {"kernel": winner.ran, "params": winner.ran_params} if ran(winner) else None,
+        "flags": winner.flags,
+        "trial": winner.trial,
+        "ties": [{"kernel": result.kernel, "params": result.params} for result in best.ties],
+    }
 
 
 def as_json(entries: Sequence[dict[str, Any]]) -> str:
@@ -123,7 +145,8 @@ def _namespace(namespace: str, members: dict[str, str], entries: Sequence[dict[s
             f"{{{params}}}",
             f"{entry['time_ms']:.6g}",
         ]
-        yield f"    {{{', '.join(fields)}}},"
+        remark = "; ".join(filter(None, (entry["shape_name"], *entry["flags"])))
+        yield f"    {{{', '.join(fields)}}}," + (f"  // {_string(remark)}" if remark else "")
     yield f"""}};
 
 // `gpu` is cudaDeviceProp's name. With no `options`, any will do. Null if nothing was tuned for these.

@@ -29,9 +29,12 @@ class Search:
         self._model, self._threads = Model({}), ThreadpoolController()
         self.add(candidates)
 
+    def __len__(self) -> int:
+        return len(self._rows)
+
     @property
     def untried(self) -> int:
-        """How many candidates have been neither handed out nor dropped."""
+        """How many candidates have not been handed out."""
         return int(self._is_free.sum())
 
     def is_untried(self, index: int) -> bool:
@@ -55,24 +58,19 @@ class Search:
 
     def take(self, index: int) -> None:
         """Marks a candidate as running."""
-        self._is_free[index] = False
-        self._running.append(index)
-
-    def drop(self, index: int) -> None:
-        """Forgets a candidate that will not run, and says nothing of its neighbours."""
-        self._is_free[index] = False
-        if index in self._running:
-            self._running.remove(index)
+        if self._is_free[index]:
+            self._is_free[index] = False
+            self._running.append(index)
 
     def tell(self, index: int, cost: float | None) -> None:
-        """Records a time or an energy, or None for a trial that gave none."""
-        self.drop(index)
+        """Records a running candidate's time or energy, or None for a trial that gave none."""
+        self._running.remove(index)
         self._costs[index] = cost
 
-    def ask(self, at_random: bool = False) -> int:
+    def ask(self) -> int:
         """Hands out the most promising of the untried candidates, of which there must be one."""
         free = np.flatnonzero(self._is_free)
-        if at_random or len(self._costs) < _RANDOM_START or not any(self._costs.values()) or len(free) == 1:
+        if len(self._costs) < _RANDOM_START or not any(self._costs.values()) or len(free) == 1:
             chosen = int(self._rng.choice(free))
         else:
             # The compilers have the cores, and BLAS's threads would spend their time waiting for each other.
