@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -113,3 +114,11 @@ def test_any_text_is_a_table_of_numbers_or_is_refused(text, options):
     with suppress(UsageError):
         table = read_table(Path("a.csv"), "a", options)
         assert table.values.dtype.kind in "iuf" and table.values.ndim == (1 if table.ragged else 2)
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [("sort(range(1,8,3),reverse=true)", [7, 4, 1]), ("sort(sweep=range(9,1,-3))", [3, 6, 9]), ("sort(3,1)", [1, 3])],
+)
+def test_sorting_a_range_keeps_its_values(text, values):
+    assert parse_override(f"tile={text}") == ("tile", values)

@@ -3,18 +3,36 @@
 import math
 import os
 import re
+from itertools import islice
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Glob, Override, RangeSweep, Transformer
+from hydra.core.override_parser.types import ChoiceSweep, Glob, Override, RangeSweep, Transformer
 from hydra.errors import HydraException
 
 from pipeline.errors import UsageError
 
 MAX_TRIALS = 1_000_000
-_PARSER = OverridesParser.create()
 _NEVER_SWEPT = ("out", "executor.address", "tracking.uri", "tracking.experiment")
 _MAY_BE_A_PATH = re.compile(r"kernel|baseline|experiment|figures|inputs\.\w+")
+
+
+def _parser() -> OverridesParser:
+    """Hydra sorts a range by swapping its ends, which changes the values unless the step divides it. Ours lists it."""
+    parser = OverridesParser.create()
+    hydra_sort = parser.functions.functions["sort"]
+
+    def listed(value: Any) -> Any:
+        return ChoiceSweep(list=[*islice(value.range(), MAX_TRIALS + 1)]) if isinstance(value, RangeSweep) else value
+
+    def sort(*args: Any, **keywords: Any) -> Any:
+        return hydra_sort(*map(listed, args), **{name: listed(value) for name, value in keywords.items()})
+
+    parser.functions.functions["sort"] = sort
+    return parser
+
+
+_PARSER = _parser()
 
 
 def _unquoted(text: str) -> str:
