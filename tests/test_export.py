@@ -26,3 +26,15 @@ def test_no_name_breaks_the_header(standard):
         static_assert(TILE == 16 && params.cap < -1e308 && tuned::a_b_::entries[0].kernel == "k");""")
     flags = [f"-std={standard}", "-DTILE=16", "-fsyntax-only", "-Wall", "-Wextra", "-Werror"]
     subprocess.run(["g++", *flags, "main.cpp"], check=True)
+
+
+def test_a_winner_keeps_its_name_its_flags_and_what_ran():
+    flag = "stated tolerance: c within rtol=0.01"
+    found = result("auto", 1, shape_name="qkv\\", flags=[flag], ran="fast", ran_params={"tile": 8})
+    (entry,) = export.winners([found])
+    assert (entry["shape_name"], entry["flags"], entry["ran"]) == (
+        "qkv\\",
+        [flag],
+        {"kernel": "fast", "params": {"tile": 8}},
+    )
+    assert f'// "qkv\\134; {flag}"' in export.as_header([entry])  # a last backslash would swallow the next line

@@ -133,7 +133,9 @@ def test_the_report_leads_with_the_winner_draws_all_it_has_and_sorts(browser):
 def test_doubts_the_verdict_and_the_mean_ratio_are_in_view_on_every_screen(browser):
     def sweep(name, slowdown, *more, **manifest):
         found = [
-            timed("k", slowdown if m == 40 else 1, ratio, label=f"k {m}", ran="other", **shape(m))
+            timed(
+                "k", slowdown if m == 40 else 1, ratio, label=f"k {m}", ran="other", shape_name=f"layer {m}", **shape(m)
+            )
             for m, ratio in ((10, 2), (20, 1), (40, 0.25))
         ]
         found[0].flags.append("stated tolerance: c within rtol=0.001")
@@ -150,8 +152,13 @@ def test_doubts_the_verdict_and_the_mean_ratio_are_in_view_on_every_screen(brows
     )
     assert texts(browser, "#winners td[data-header=ran]") == ["other"] * 3
     (mean,) = texts(browser, "#means p")
-    assert "0.794x the speed of peer, as the geometric mean of 3 of 4 shapes. The worst is 0.250x, on 40x8x8" in mean
+    assert (
+        "0.794x the speed of peer, as the geometric mean of 3 of 4 shapes. The worst is 0.250x, on layer 40 40x8x8"
+        in mean
+    )
     assert charts(browser, "Against the baseline")[0]["data"][0]["x"] == [1, 0, -0.75]  # bars start at 1
+    assert "layer 10 10x8x8" in texts(browser, ".ytick") and "layer 10 10x8x8" in texts(browser, ".xtick")
+    assert "layer 10 10x8x8" in texts(browser, "#winners .plain")
     assert max(charts(browser, "Rates")[0]["data"][0]["y"]) == 2
     assert_fits_every_screen(browser, "code, .bad, .flag")
 
@@ -206,6 +213,16 @@ def test_the_terminal_says_what_each_ratio_is_against_and_what_ran(capsys):
     assert "vs peer" in text and " ran " in text and "k tile=8" in text and "auto has 1.000x the speed of peer" in text
     print_results([result("k", 1, ran="k")])
     assert " ran " not in capsys.readouterr().out
+
+
+def test_each_swept_baseline_gets_its_own_mean_and_one_with_a_rule_gets_one(capsys):
+    shapes = (10, 20, 40)
+    print_results([timed("k", 1, tile, baseline_params={"tile": tile}, **shape(m)) for m in shapes for tile in (2, 4)])
+    text = capsys.readouterr().out
+    assert "2.000x the speed of peer tile=2" in text and "4.000x the speed of peer tile=4" in text
+    assert text.count("Ratios are to peer tile=4.") == 3
+    print_results([timed("k", 1, 2, baseline_params={"tile": m}, **shape(m)) for m in shapes])
+    assert "2.000x the speed of peer, as the geometric mean of 3 shapes" in capsys.readouterr().out
 
 
 def test_markdown_covers_several_sweeps_and_keeps_text_inert():

@@ -84,11 +84,14 @@ def _print_group(group: Sequence[Result], others: Sequence[Result]) -> None:
     sample, places = group[-1], rank(group)[:_MOST_ROWS]  # not the baseline, which may be of another operation
     say(f"\n{title(sample)} ({conditions(sample, others)})", "bold")
     ratio = f"vs {against(sample)}"
-    rows = [row | {ratio: row.get("ratio", "")} for row in map(cells, places)]
+    is_alone = sample.stage == FINAL and len(group) == 1  # and so its own front runner
+    rows = [row | {ratio: "" if is_alone else row.get("ratio", "")} for row in map(cells, places)]
     headers = (*_TEXT_HEADERS, "time ms", "±", *RATES, "roofline", ratio, "joules", "error")
     print_table(headers, _TEXT_HEADERS, rows, "status")
-    if sample.stage == FINAL and len(group) > 1:
+    if sample.stage == FINAL and not is_alone:
         say("  The front runner is the finalist that led the screening, which is rough.", "dim")
+    elif sample.baseline_params and sample.stage != FINAL:
+        say(f"  Ratios are to {against(sample, in_full=True)}.", "dim")
     for result in (place.result for place in places):
         if said := list(filter(None, (result.reason, *remarks(result), *result.flags))):
             style = "red" if result.failed or doubt(result) else "yellow" if result.flags else "dim"

@@ -8,7 +8,7 @@ from typing import Any
 from pipeline.report import charts
 from pipeline.report.cells import Wording, digits, short_labels, thinned
 from pipeline.report.charts import Chart, axis, grouped, hover, series
-from pipeline.results.ranking import against, is_baseline, rank, shape_label
+from pipeline.results.ranking import is_baseline, rank, shape_label
 from pipeline.results.ratios import Ratios
 from pipeline.results.record import Result
 
@@ -39,7 +39,7 @@ def ratios(settings: Sequence[Sequence[Ratios]], wording: Wording) -> Iterator[C
             values = [f"{_ratio(best[shape]):.3f}x" if shape in best else "none" for shape in shapes]
         every = [1, *(_ratio(result) for kernel in kernels for result in kernel.best.values())]
         sample = kernels[0].worst
-        name, is_wide = f"speed against {against(sample)}", max(every) > _WIDE_RANGE * min(every)
+        name, is_wide = f"speed against {kernels[0].baseline}", max(every) > _WIDE_RANGE * min(every)
         x = charts.log_axis(name, every, "x") if is_wide else axis(name, ticksuffix="x")
         notes.append("Right of the solid line is faster. A dashed line is the geometric mean.")
         layout = {"notes": notes, "shapes": lines, "showlegend": len(kernels) > 1}

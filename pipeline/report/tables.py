@@ -70,7 +70,7 @@ def _problem(result: Result, wording: Wording, stage: str = "") -> Cell:
 def _ratio(result: Result | None) -> Cell:
     if not result or result.status != "ok" or "vs_baseline" not in result.metrics:
         return ""
-    return _pieces((f"{result.metrics['vs_baseline']:.3f}x", "plain"), (against(result), "aside"))
+    return _pieces((f"{result.metrics['vs_baseline']:.3f}x", "plain"), (against(result, in_full=True), "aside"))
 
 
 def _flags(result: Result, flags: Iterable[str]) -> list[Piece]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from pipeline.results.folder import Sweep
-from pipeline.results.record import Result, pairs
+from pipeline.results.record import Result, config_label, pairs
 
 # The stages of a tuning, as the column `stage` names them.
 SCREENING, FINAL, AGAINST_BASELINE = "screening", "final", "against the baseline"
@@ -36,9 +36,10 @@ def status_counts(sweep: Sweep) -> str:
     return ", ".join(f"{count} {status}" for status, count in counts.most_common() if count) or "no trials"
 
 
-def against(result: Result) -> str:
+def against(result: Result, in_full: bool = False) -> str:
     """What the result's `vs_baseline` is a ratio to. Only in a plain sweep is that always the user's baseline."""
-    return {FINAL: "front runner", "against the base": "old version"}.get(result.stage, result.baseline)
+    baseline = config_label(result.baseline, result.baseline_params) if in_full else result.baseline
+    return {FINAL: "front runner", "against the base": "old version"}.get(result.stage, baseline)
 
 
 def is_baseline(result: Result) -> bool:
@@ -59,7 +60,7 @@ def sweep_name(sweep: Sweep) -> str:
 
 def shape_label(result: Result) -> str:
     """The shape's name, if a table of shapes gave it one, and its size."""
-    return f"{getattr(result, 'shape_name', '')} {result.size}".strip()
+    return f"{result.shape_name} {result.size}".strip()
 
 
 def details(result: Result) -> list[str]:
@@ -97,7 +98,8 @@ def groups(results: Iterable[Result]) -> list[list[Result]]:
     """Groups the results that solved one problem under the same conditions."""
     found: dict[object, list[Result]] = {}
     for result in results:
-        found.setdefault((tuning_key(result), result.protocol, result.baseline, result.stage), []).append(result)
+        baseline = config_label(result.baseline, result.baseline_params)
+        found.setdefault((tuning_key(result), result.protocol, baseline, result.stage), []).append(result)
     return list(found.values())
 
 
@@ -186,6 +188,8 @@ class Best:
             names.append("...")
         parts = ["tie"] if self.ties else []
         parts += [" = ".join(names), f"{metrics['time_ms']:.4g} ms"]
+        if winner.ran not in ("", winner.kernel):
+            parts.append(f"ran {config_label(winner.ran, winner.ran_params)}")
         if winner.objective == "energy":
             parts.append(f"{metrics['energy_j']:.4g} J")
         if self.beside_baseline:

@@ -32,6 +32,12 @@ class Ratios:
     def worst(self) -> Result:
         return min(self.best.values(), key=lambda result: result.metrics["vs_baseline"])
 
+    @property
+    def baseline(self) -> str:
+        """Its name, with its parameters unless its rules chose them shape by shape."""
+        labels = {against(result, in_full=True) for result in self.best.values()}
+        return labels.pop() if len(labels) == 1 else against(self.worst)
+
     def add(self, result: Result) -> None:
         shape = shape_label(result)
         self.shapes[shape] = None
@@ -46,7 +52,7 @@ class Ratios:
         choice = ", with the best parameters for each" if self.has_choice else ""
         is_tolerant = any(STATED_TOLERANCE in result.flag_names for result in self.best.values())
         return (
-            f"{worst.kernel} has {self.mean:.3f}x the speed of {against(worst)}, as the geometric mean of {shapes}"
+            f"{worst.kernel} has {self.mean:.3f}x the speed of {self.baseline}, as the geometric mean of {shapes}"
             f"{choice}. The worst is {worst.metrics['vs_baseline']:.3f}x, on {shape_label(worst)}."
             + (" It was checked against a stated tolerance." if is_tolerant else "")
         )
@@ -55,10 +61,13 @@ class Ratios:
 def over_shapes(results: Sequence[Result]) -> list[list[Ratios]]:
     """For each setting and baseline, each kernel's ratios, where one of the kernels has them on many shapes."""
     settings: dict[object, dict[str, Ratios]] = {}
+    variants: dict[tuple[str, str], dict[str, int]] = {}  # where the baseline's own parameters were swept
     for result in results:
         if result.baseline and result.stage in ("", "against the baseline") and not is_baseline(result):
             timing = result.environment.get("gpu"), result.cache, result.timing, result.protocol, result.stage
-            kernels = settings.setdefault((result.op, result.dtype, *details(result), *timing, against(result)), {})
+            known = variants.setdefault((result.problem, result.baseline), {})
+            baseline = result.baseline, known.setdefault(against(result, in_full=True), len(known))
+            kernels = settings.setdefault((result.op, result.dtype, *details(result), *timing, *baseline), {})
             kernels.setdefault(result.kernel, Ratios()).add(result)
     found = ([each for each in kernels.values() if each.best] for kernels in settings.values())
     return [kernels for kernels in found if any(each.has_many for each in kernels)]
