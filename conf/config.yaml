@@ -20,6 +20,7 @@ warmup: null         # exact counts of runs; unset, `timing` decides
 iterations: null
 cache: cold          # or warm
 energy: false
+objective: null      # energy ranks and tunes by joules; by default time
 sanitize: null       # true also runs each trial under compute-sanitizer
 timeout: 300         # seconds for one trial
 trace:

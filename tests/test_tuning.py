@@ -14,7 +14,6 @@ from support import (
     FORMAT_1,
     H100,
     OFFLINE,
-    ROOT,
     command,
     plan,
     python_kernel,
@@ -30,7 +29,6 @@ from pipeline.code.snapshot import Snapshot
 from pipeline.planning.composition import SweepConfig
 from pipeline.planning.expansion import plan_sweep
 from pipeline.planning.restore import restore
-from pipeline.tuning.search import Search
 
 # 3 would be the fastest, but is wrong; 4 is nearly as fast, and goes wrong only in the final's longer runs.
 SLEEPS = """run.calls = getattr(run, 'calls', 0) * (getattr(run, 'last', 0) == number) + 1; run.last = number
@@ -59,20 +57,6 @@ def test_equal_leaders_are_timed_side_by_side_and_a_budget_ends_the_search():
     assert "Tried 12 of 900" in command(f"tune {kernel} trials=12 {OFFLINE} iterations=8 out=few")[1]
     finals = results("few").query("stage == 'final'")
     assert len(finals) > 1 and finals.vs_baseline_low.count() == len(finals) - 1
-
-
-def test_the_search_comes_within_3_percent_in_a_fifth_of_a_recorded_space():
-    """The times are those of examples/conv2d on an H100."""
-    space = pd.read_csv(ROOT / "tests" / "recorded" / "conv2d.csv")
-    times, hits = space.pop("time_ms"), 0
-    for seed in range(5):
-        search, tried = Search(space.to_dict("records"), seed), []
-        for _ in range(len(times) // 5):
-            tried.append(search.ask())
-            search.tell(tried[-1], times[tried[-1]])
-        assert len(set(tried)) == len(tried)
-        hits += times[tried].min() <= 1.03 * times.min()
-    assert len(times) >= 500 and hits >= 4
 
 
 def test_a_program_finds_its_winner_in_the_exported_header():

@@ -95,7 +95,7 @@ def tune(*, budget: str | float = "60s", trials: int | None = None, **keywords: 
     `load_kernel` takes the result, and uses its winners.
     """
     with _listening("tune", {**keywords, "budget": budget, **({"trials": trials} if trials else {})}) as listener:
-        return as_frame(tune_sweep(sweep_config(keywords), listener, parse_budget(str(budget)), trials))
+        return as_frame(tune_sweep(sweep_config(keywords), listener, parse_budget(str(budget)), trials).sweep)
 
 
 def verify(**keywords: Any) -> None:

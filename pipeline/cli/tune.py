@@ -8,8 +8,8 @@ from pipeline.tuning.budget import tune_sweep
 
 
 def tune(config: SweepConfig, seconds: float, most_trials: int | None) -> int:
-    sweep = tune_sweep(config, Printer(), seconds, most_trials)
+    sweep, own = tune_sweep(config, Printer(), seconds, most_trials)
     if found := [best for best in best_of_each(sweep.results) if best.winner.stage == "final"]:
         say("\n".join(["\nWinners", *map(str, found)]), "bold")
         say(f"Export:  {command_line('export', sweep.folder.path)}")
-    return exit_code(sweep)
+    return exit_code(own)

@@ -9,9 +9,10 @@ from pipeline.code.identity import identity
 from pipeline.errors import UsageError
 from pipeline.planning.definition import Definition
 from pipeline.planning.packing import Packer
-from pipeline.planning.planner import make_plan, meets_requirements
+from pipeline.planning.planner import make_plan, requirements
 from pipeline.planning.points import Point
 from pipeline.planning.problems import Problems
+from pipeline.schema.expressions import Scope
 from pipeline.schema.plan import Plan, Problem, Target, Trial
 
 
@@ -41,12 +42,17 @@ class SweepPlanner:
             self._problem_ids[id(problem)] = identity(*parts)
         return self._problem_ids[id(problem)]
 
-    def meets_requirements(self, point: Point) -> bool:
-        return meets_requirements(point.kernel, self.problem(point), point.params, self._target)
+    def requirements(self, point: Point) -> tuple[list[str], Scope]:
+        return requirements(point.kernel, self.problem(point), point.params, self._target)
+
+    def plan(self, point: Point) -> Plan:
+        return make_plan(point.kernel, self.problem(point), point.params, self._target, point.compiler)
 
     def trials(self, point: Point) -> list[Trial]:
         """The baseline's trial if there is one, and then the point's own. Equal trials are the same object."""
-        own = make_plan(point.kernel, self.problem(point), point.params, self._target, point.compiler)
+        if point.objective == "energy" and not self._target.is_gpu:
+            raise UsageError("objective=energy needs a GPU's energy counter, and this is emulated. Set objective=time.")
+        own = self.plan(point)
         if not point.baseline:
             return [self._trial(point, point.kernel, own, None)]
         peer = self._baseline_plan(point, point.baseline)
@@ -85,7 +91,15 @@ class SweepPlanner:
         problem, problem_id = plan.problem, self.problem_id(point)
         figures = point.figures if problem.op == point.kernel.op.name else None
         peer = (point.baseline, repr(baseline.params)) if baseline else None
-        conditions = (point.settings, peer, figures, point.sanitize, point.compiler, point.problem.tolerance)
+        conditions = (
+            point.settings,
+            peer,
+            figures,
+            point.sanitize,
+            point.objective,
+            point.compiler,
+            point.problem.tolerance,
+        )
         key = (definition, repr(plan.params), problem_id, *conditions)
         if key not in self._trials:
             config = {"kernel": definition.content, **point.record, "dtype": problem.dtype.name, "size": problem.size}
@@ -95,6 +109,7 @@ class SweepPlanner:
                 figures=figures,
                 baseline=baseline,
                 problem_id=problem_id,
+                objective=point.objective,
                 tools=("compute-sanitizer",) if point.sanitize and plan.steps else (),
                 config=config | problem.options | plan.params,
                 archive=self._packer.pack(point, definition, plan, baseline, figures),

@@ -60,14 +60,23 @@ def make_plan(
         return replace(plan, skip=str(reason))
 
 
-def meets_requirements(definition: Definition, problem: Problem, params: Params, target: Target) -> bool:
-    """Evaluates `derive` and `require` alone, which is several times faster than a plan. A plan may still be a skip."""
-    scope = _scope(definition, problem, params, target)
+def requirements(definition: Definition, problem: Problem, params: Params, target: Target) -> tuple[list[str], Scope]:
+    """The conditions of `require` that can be judged from the parameters alone, and the scope to judge them in.
+
+    Raises Skip if no choice of the other parameters could make the kernel run.
+    """
+    kernel, scope = definition.kernel, _scope(definition, problem, params, target)
+    _architecture(kernel.arch, target)
+    _check_support(definition, problem)
+    if not (kernel.defaults or kernel.derive):
+        return list(kernel.require), scope
+    # Only a plan knows what the rules give, and they may shadow any name. One call shows which names those are.
     try:
-        _derive(definition, scope, params)
-        return all(map(scope.evaluate, definition.kernel.require))
+        derived = _derive(definition, _scope(definition, problem, params, target), params)
     except Skip:
-        return False
+        derived = set(kernel.params)
+    derived -= {name for name, param in kernel.params.items() if param.values or name in params}
+    return [condition for condition in kernel.require if not scope.depends_on(condition, derived)], scope
 
 
 def _architecture(needed: str | None, target: Target) -> str:
@@ -168,14 +177,17 @@ def _ask(rule: Function, scope: Scope, given: Params) -> Any:
         raise UsageError(f"{rule.path}: {rule.symbol}() failed with {error!r}. Mend the function.") from None
 
 
-def _derive(definition: Definition, scope: Scope, given: Params) -> None:
-    """Adds the names that `defaults` and `derive` give. A parameter that the sweep has set stays as it is."""
+def _derive(definition: Definition, scope: Scope, given: Params) -> set[str]:
+    """Adds and returns the names that `defaults` and `derive` give. A parameter that the sweep has set stays."""
+    names: set[str] = set()
     for rule in map(definition.rule, filter(None, (definition.kernel.defaults, definition.kernel.derive))):
         answer = _ask(rule, scope, given)
         if not (isinstance(answer, Mapping) or hasattr(answer, "_asdict")):
             raise UsageError(f"{rule.path}: {rule.symbol}() gave {answer!r}. Return a dict or a NamedTuple.")
-        scope.update(answer if isinstance(answer, Mapping) else answer._asdict())
-        scope.update(_with_types(given))
+        values = answer if isinstance(answer, Mapping) else answer._asdict()
+        scope.update({**values, **_with_types(given)})
+        names.update(values)
+    return names
 
 
 def _checked_choice(definition: Definition, choice: Any, depth: int) -> tuple[str, Params]:

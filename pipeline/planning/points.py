@@ -74,6 +74,7 @@ class Point:
     baseline_params: dict[str, Value]
     figures: Function | None
     sanitize: bool
+    objective: str
     compiler: str
     record: dict[str, Any]  # the general keys, for config.yaml only
 
@@ -102,7 +103,11 @@ class PointMaker:
             raise UsageError("`tracking` needs a key. Write it like tracking.uri=sqlite:///FILE.db.")
         if not isinstance(sanitize := general.get("sanitize") or False, bool):
             raise UsageError(f"sanitize={sanitize} is neither true nor false. Give one of those.")
-        settings, options = self._check(Settings, general), self._check(SweepOptions, general)
+        objective = general.get("objective") or "time"
+        if objective not in ("time", "energy"):
+            raise unknown("objective", objective, ("time", "energy"))
+        settings = self._check(Settings, general | {"energy": True} if objective == "energy" else general)
+        options = self._check(SweepOptions, general)
         baseline = self._baseline(general["baseline"], kernel)
         of_problem = [key for key in kernel.keys if key not in kernel.kernel.params and config.get(key) is not None]
         problem = ProblemKeys(
@@ -126,6 +131,7 @@ class PointMaker:
             baseline_params=_baseline_params(baseline, general),
             figures=kernel.sources.function(general["figures"], *self._folders) if general["figures"] else None,
             sanitize=sanitize,
+            objective=objective,
             compiler=general.get("compiler") or "nvcc",
             record=self._record(general, baseline),
         )

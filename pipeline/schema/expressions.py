@@ -3,7 +3,7 @@
 import ast
 import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cache
 from typing import Any
 
@@ -152,6 +152,13 @@ class Scope(dict[str, Any]):
         if len(values := self.integers(text)) != 1:
             raise self.mistake(text, "must give one whole number")
         return values[0]
+
+    def depends_on(self, text: str, names: Collection[str]) -> bool:
+        """Whether an expression uses one of the names, itself or through this scope's named expressions."""
+        used = list(names_in(text))
+        for name in used:
+            used += [other for other in names_in(self._deferred.get(name, "0")) if other not in used]
+        return any(name in names for name in used)
 
     def explain(self, text: str) -> str:
         """The expression with the values that it used."""

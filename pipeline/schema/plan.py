@@ -209,9 +209,10 @@ class Trial:
     problem_id: str = ""  # the same for trials of one problem on the same data, and for their baseline
     tools: tuple[str, ...] = ()  # NVIDIA's, to run it under afterwards
     is_timed: bool = True
+    objective: str = "time"  # what it is ranked by: time or energy
+    stage: str = ""  # of `tune`
     config: dict[str, Any] = field(default_factory=dict, compare=False)  # config.yaml
     archive: bytes = field(default=b"", compare=False, repr=False)  # sources.zip, as far as planning knows it
-    stage: str = field(default="", compare=False)  # of `tune`
     given: tuple[str, ...] = field(default=(), compare=False)  # the parameters that the sweep set
 
     @property

@@ -61,7 +61,8 @@ def confirm(
 
     def points(sweep: Sweep, result: Result | None) -> list[Point]:
         assert result
-        return SweepConfig(_ONLY_TIMED | axes, stored=restore(sweep.folder.trial(result.trial))).points()
+        by_time: Axes = {"objective": [None]} if result.objective == "energy" else {}
+        return SweepConfig(_ONLY_TIMED | by_time | axes, stored=restore(sweep.folder.trial(result.trial))).points()
 
     revised = list(changes)
     sides = {

@@ -52,6 +52,7 @@ class Job:
             timing=trial.settings.timing.name,
             protocol=pairs(protocol),
             stage=trial.stage,
+            objective=trial.objective,
             device=f"{cpu_name()} (host)" if plan.on_host and target.is_gpu else device,
             emulated=not target.is_gpu,
             host=environment.host,
@@ -61,11 +62,11 @@ class Job:
         )
 
 
-def as_jobs(trials: Sequence[Trial], environment: Environment) -> list[Job]:
+def as_jobs(trials: Sequence[Trial], environment: Environment, commit: dict[str, str] | None = None) -> list[Job]:
     """A label has the kernel's parameters, and whatever else tells these trials apart."""
     for tool in {tool for trial in trials for tool in trial.tools}:
         _require(tool, environment)
-    conditions, commit = list(map(_conditions, trials)), git_commit()
+    conditions, commit = list(map(_conditions, trials)), git_commit() if commit is None else commit
     seen = Counter(key for key, _ in {item for own in conditions for item in own.items()})
     jobs: dict[str, Job] = {}
     for trial, own in zip(trials, conditions, strict=True):

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from contextlib import closing, contextmanager
 from typing import Self
 
@@ -93,8 +93,12 @@ class SweepRun:
 
     @contextmanager
     def recording(self, planned: PlannedSweep) -> Iterator[None]:
-        """Claims the folder. However the block ends, the folder and MLflow are brought up to date."""
+        """Claims the folder. However the block ends, the folder and MLflow are brought up to date.
+
+        The plan starts empty, except that a tuning adds to those that the folder has.
+        """
         with self.folder.claim() as manifest:
+            earlier = map(self.folder.result, manifest.trials if manifest.kind == self._kind == "tune" else [])
             manifest.kind, manifest.experiment = self._kind, self._options.tracking.experiment
             manifest.environment = self.environment.versions | git_commit()
             manifest.command = self.listener.command
@@ -103,6 +107,7 @@ class SweepRun:
             self._manifest = manifest
             self._store_inputs(planned)
             self._logger.begin(self.folder)
+            manifest.trials = [self._keep(result).trial for result in earlier if result]
             for notice in planned.notices:
                 self.listener.note(notice)
             try:
@@ -131,13 +136,19 @@ class SweepRun:
 
     def add(self, jobs: Sequence[Job]) -> list[Result]:
         """Extends the plan. Returns the results that were there already, and submits the other jobs."""
-        self._manifest.trials += [job.name for job in jobs]
+        self._manifest.trials = list(dict.fromkeys([*self._manifest.trials, *(job.name for job in jobs)]))
         self.folder.save(self._manifest)
         found = [self._keep(result) for result in map(self.finished, jobs) if result]
         # A kernel that takes the card down with it must not stop every continuation at the same place.
         missing = (job for job in jobs if job.name not in self._results)
         self.executor.submit(sorted(missing, key=lambda job: (self.folder.trial(job.name) / "result.json").exists()))
         return found
+
+    def forget(self, names: Set[str]) -> None:
+        """Takes trials out of the plan. Their folders stay."""
+        self._manifest.trials = [name for name in self._manifest.trials if name not in names]
+        for name in names:
+            del self._results[name]
 
     def abandon_unfinished(self) -> None:
         self._manifest.trials = [result.trial for result in self.results]

@@ -1,114 +1,158 @@
-"""`tune`: screen a problem's configurations briefly, then time the leaders in full, side by side."""
+"""Tunes one problem: screens its configurations briefly, and then times the leaders in full, side by side."""
 
 import math
-import random
 import time
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 
+from pipeline.errors import UsageError
+from pipeline.planning.expansion import SweepPlanner
 from pipeline.planning.points import Point
-from pipeline.results.ranking import best_of
-from pipeline.results.record import Result, config_label
+from pipeline.results.ranking import AGAINST_BASELINE, FINAL, SCREENING, best_of, can_win
+from pipeline.results.record import Result
 from pipeline.schema.plan import Trial
-from pipeline.sweep.environment import Environment
-from pipeline.sweep.jobs import as_jobs
+from pipeline.sweep.environment import git_commit
+from pipeline.sweep.jobs import Job, as_jobs
 from pipeline.sweep.run import SweepRun
 from pipeline.system.processes import CORES
+from pipeline.trial.energy import SETTLE_S
+from pipeline.tuning.candidates import Candidates
 from pipeline.tuning.search import Search
 
-MOST_PLANNED = 10_000
-_SCREENING = {"warmup": 2, "iterations": 9, "energy": False, "save_outputs": False}
+_BRIEF = {"warmup": 2, "iterations": 9, "save_outputs": False}
+_BRIEF_ENERGY_S = 0.8  # the shortest loop that still spans enough steps of the energy counter
 _IN_FLIGHT = min(CORES, 8) + 1  # to keep the compilers busy; each more is a choice made without the latest results
 _FINALISTS, _CLEAR_LOSS = 6, 1.1
-
-
-def configurations(point: Point) -> tuple[list[Point], int]:
-    """The defaults and the `values` of each parameter left open, or a sample of them; and how many there are."""
-    params = point.kernel.kernel.params
-    axes = {name: param.values for name, param in params.items() if param.values and name not in point.params}
-    count = math.prod(map(len, axes.values()))
-    numbers = (
-        range(count) if count <= MOST_PLANNED else random.Random(0).choices(range(min(count, 2**62)), k=MOST_PLANNED)
-    )
-    points = [point]
-    for number in numbers:
-        choice = {}
-        for name, values in reversed(axes.items()):
-            number, position = divmod(number, len(values))
-            choice[name] = values[position]
-        points.append(point.with_params(choice))
-    return points, count
+_MOST_STARTS = 8
+# Finding candidates takes the host's time: this much at the start, and then a little after each result.
+_FIRST_LOOK_S, _LATER_LOOK_S, _ENOUGH_CANDIDATES = 3, 0.03, 20_000
 
 
 class Tuner:
-    """For one problem. The trials' own settings are those of the final."""
+    """The points differ only in their kernels and parameters. Their settings are those of the final."""
 
-    def __init__(self, trials: Sequence[Trial], site: Environment, runner: SweepRun) -> None:
-        self._site, self._runner = site, runner
-        self._trials = {_config_label(trial): trial for trial in trials}
-        settings = trials[0].settings.model_copy(update=_SCREENING)
-        brief = [replace(trial, settings=settings, baseline=None, tools=(), stage="screening") for trial in trials]
-        self._jobs = as_jobs(brief, site)
-        self._indices = {job.name: index for index, job in enumerate(self._jobs)}
-        self._search = Search(
-            [{"": job.trial.plan.kernel, **job.trial.plan.params} for job in self._jobs], settings.seed
-        )
-        self.screened: dict[int, float | None] = {}
+    def __init__(self, run: SweepRun, planner: SweepPlanner, points: Sequence[Point], seconds: float) -> None:
+        self._run, self._planner, self._first = run, planner, points[0]
+        self._metric = "energy_j" if self._first.objective == "energy" else "time_ms"
+        self._deadline = time.monotonic() + seconds - min(seconds / 3, self._final_seconds())
+        self._look_s = min(_FIRST_LOOK_S, seconds / 10)
+        self.candidates = Candidates(planner, points)
+        self.screened: dict[int, Result] = {}
+        self._search = Search([], self._first.settings.seed)
+        self._running: dict[str, int] = {}  # by the trial's name
+        self._starts: list[int] = []
+        self._commit = git_commit()
 
-    def run(self, seconds: float, most_trials: int) -> Iterator[Result]:
-        timing = self._jobs[0].trial.settings.timing
-        reserve = min(seconds / 3, _FINALISTS * 1.5 * (timing.min_warmup_s + timing.min_measure_s))
-        yield from self._screen(time.monotonic() + seconds - reserve, most_trials)
-        self._runner.abandon_unfinished()
-        ranked = sorted((time_ms, index) for index, time_ms in self.screened.items() if time_ms)
-        while ranked:  # leaders that all fail the final's longer runs give their places to the next
-            close = (index for time_ms, index in ranked[:_FINALISTS] if time_ms <= _CLEAR_LOSS * ranked[0][0])
-            leaders = [self._trials[_config_label(self._jobs[index].trial)] for index in close]
-            # Each is interleaved with the front runner, so that their ratios rank them whatever the clock does.
-            finals = yield from self._time(
-                [replace(trial, baseline=leaders[0].plan, stage="final") for trial in leaders]
-            )
-            if finals and (best := best_of(finals)):
-                winner = self._trials[best.winner.config_label]
-                if winner.baseline:
-                    yield from self._time([replace(winner, stage="against the baseline")])
-                return
-            ranked = ranked[len(leaders) :]
+    def _final_seconds(self) -> float:
+        settings = self._first.settings
+        timing = 1.5 * (settings.timing.min_warmup_s + settings.timing.min_measure_s)
+        return _FINALISTS * (timing + (SETTLE_S + settings.timing.energy_s if settings.energy else 0))
 
-    def _learn(self, result: Result) -> None:
-        index = self._indices[result.trial]
-        self.screened[index] = result.metrics.get("time_ms")
-        self._search.tell(index, self.screened[index])
+    def prepare(self, screened_before: Sequence[Result], winners: Sequence[Result]) -> None:
+        """Takes over what still holds of an earlier screening, and lines up other problems' winners to go first."""
+        known = [index for each in screened_before for index in self.candidates.like(each.kernel, each.params)]
+        hints = [index for winner in winners for index in self.candidates.like(winner.kernel, winner.params)]
+        hints = list(dict.fromkeys(hints))[:_MOST_STARTS]
+        self._starts = list(dict.fromkeys([*hints[:1], *self.candidates.defaults, *hints]))
+        self._look(self._look_s)
+        self._submit([index for index in dict.fromkeys(known) if self._run.finished(self._screening_job(index))])
 
-    def _submit(self, indices: Sequence[int]) -> None:
-        self._search.untried -= set(indices)
-        self._runner.add([self._jobs[index] for index in indices])
-
-    def _screen(self, deadline: float, most: int) -> Iterator[Result]:
-        search, left_out = self._search, max(0, len(self._jobs) - most)
-        for earlier in self._runner.add([job for job in self._jobs if self._runner.finished(job)]):
-            self._learn(earlier)
-        if 0 in search.untried and len(search.untried) > left_out:
-            self._submit([0])  # the defaults
-        self._submit([search.ask() for _ in range(min(_IN_FLIGHT, len(search.untried) - left_out))])
-        started = time.monotonic()
-        for done, result in enumerate(self._runner.new_results(), 1):
+    def screen(self, most: int | None) -> Iterator[Result]:
+        """Tries configurations until the time is up, none is left, or `most` have been tried."""
+        limit, started = most or math.inf, time.monotonic()
+        self._fill(limit)
+        for done, result in enumerate(self._run.new_results(), 1):
             self._learn(result)
             yield result
             now = time.monotonic()
-            all_fit = done > _IN_FLIGHT and 1.5 * (now - started) / done * len(search.untried) < deadline - now
-            if now > deadline:
-                self._runner.executor.withdraw()
-            elif len(search.untried) > left_out:
-                self._submit(sorted(search.untried) if all_fit and not left_out else [search.ask()])
+            if now > self._deadline:
+                self._run.executor.withdraw()
+                continue
+            all_fit = done > _IN_FLIGHT and 1.5 * (now - started) / done * self._search.untried < self._deadline - now
+            if all_fit and self.candidates.is_complete and len(self.candidates.found) <= limit:
+                self._submit(list(filter(self._search.is_untried, range(len(self.candidates.found)))))
+            self._fill(limit)
+        self._run.abandon_unfinished()
+
+    def decide(self) -> Iterator[Result]:
+        """Holds the final, and then times its winner beside the user's baseline."""
+        if not self.candidates.found:  # the skip of the defaults is recorded, to say why nothing ran
+            skip = replace(self._planner.trials(self._first)[-1], baseline=None, tools=(), stage=SCREENING)
+            yield from self._time([skip])
+        ranked = sorted((cost, index) for index, result in self.screened.items() if (cost := self._cost(result)))
+        while ranked:  # leaders that all fail the final's longer runs give their places to the next
+            leaders = [index for cost, index in ranked[:_FINALISTS] if cost <= _CLEAR_LOSS * ranked[0][0]]
+            # In a tuning for energy the fastest joins them, to show what the joules cost in time.
+            fastest = min((index for _, index in ranked), key=lambda index: self.screened[index].metrics["time_ms"])
+            trials = {index: self._trial(index) for index in (*leaders, fastest)}
+            # Each is interleaved with the front runner, so that their ratios rank them whatever the clock does.
+            finals = [replace(trial, baseline=trials[leaders[0]].plan, stage=FINAL) for trial in trials.values()]
+            results = yield from self._time(finals)
+            if results and (best := best_of(results)):
+                names = [job.name for job in self._jobs(finals)]
+                winner = list(trials.values())[names.index(best.winner.trial)]
+                if winner.baseline:
+                    yield from self._time([replace(winner, stage=AGAINST_BASELINE)])
+                return
+            ranked = [(cost, index) for cost, index in ranked if index not in trials]
+
+    def _cost(self, result: Result) -> float | None:
+        return result.metrics.get(self._metric) if can_win(result) else None
+
+    def _trial(self, index: int) -> Trial:
+        return self._planner.trials(self.candidates.found[index].point)[-1]
+
+    def _jobs(self, trials: Sequence[Trial]) -> list[Job]:
+        return as_jobs(trials, self._run.environment, self._commit)
+
+    def _screening_job(self, index: int) -> Job:
+        trial, for_energy = self._trial(index), self._metric == "energy_j"
+        settings = trial.settings.model_copy(update=_BRIEF | {"energy": for_energy})
+        if for_energy:
+            timing = settings.timing.model_copy(update={"energy_s": _BRIEF_ENERGY_S})
+            settings = settings.model_copy(update={"timing": timing})
+        brief = replace(trial, settings=settings, baseline=None, tools=(), stage=SCREENING)
+        return self._jobs([brief])[0]
+
+    def _look(self, seconds: float, most: int = _ENOUGH_CANDIDATES) -> None:
+        """Finds more candidates, and tells the search of all that it does not know yet."""
+        self.candidates.gather(seconds, most)
+        if new := self.candidates.found[len(self._search) :]:
+            self._search.add([{"": each.point.kernel.name, **each.params} for each in new])
+
+    def _fill(self, limit: float) -> None:
+        """Keeps enough trials in flight. With none running or to hand, it looks for one until the deadline."""
+        self._look(_LATER_LOOK_S)
+        while len(self._running) < _IN_FLIGHT and len(self.screened) + len(self._running) < limit:
+            self._starts = list(filter(self._search.is_untried, self._starts))
+            if self._search.untried:
+                self._submit([self._starts[0] if self._starts else self._search.ask()])
+            elif self._running or self.candidates.is_complete or time.monotonic() > self._deadline:
+                return
+            else:
+                self._look(_LATER_LOOK_S, len(self._search) + _IN_FLIGHT)
+
+    def _submit(self, indices: Sequence[int]) -> None:
+        jobs = list(map(self._screening_job, indices))
+        for index, job in zip(indices, jobs, strict=True):
+            self._search.take(index)
+            self._running[job.name] = index
+        for result in self._run.add(jobs) if jobs else ():
+            self._learn(result)
+
+    def _learn(self, result: Result) -> None:
+        index, cost = self._running.pop(result.trial), self._cost(result)
+        if self._metric == "energy_j" and any("has no energy counter" in flag for flag in result.flags):
+            raise UsageError(f"{result.device} has no energy counter to tune by. Leave out objective=energy.")
+        is_best = cost and all(cost < (self._cost(other) or math.inf) for other in self.screened.values())
+        self.screened[index] = result
+        self._search.tell(index, cost)
+        if is_best and not self.candidates.is_complete:
+            self.candidates.add_neighbours(index)
 
     def _time(self, trials: Sequence[Trial]) -> Generator[Result, None, list[Result]]:
-        results = self._runner.add(as_jobs(trials, self._site))
-        for result in self._runner.new_results():
+        results = self._run.add(self._jobs(trials))
+        for result in self._run.new_results():
             results.append(result)
             yield result
         return results
-
-
-def _config_label(trial: Trial) -> str:
-    return config_label(trial.plan.kernel, trial.plan.params)
