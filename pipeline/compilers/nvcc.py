@@ -65,7 +65,7 @@ def _library_options(unit: TranslationUnit, folder: Path) -> list[str]:
         "-O2",
         "-cudart=shared",
         f"-Xcompiler={_HOST_FLAGS}",
-        "-Xlinker=--gc-sections,--no-as-needed",
+        "-Xlinker=--gc-sections,--no-as-needed,--wrap=exit",
     ]
     options += [f"-Xlinker=-rpath,{name}" for name in library_folders()]
     return [*options, "-L.", *(f"-l{name}" for name in unit.link)]
