@@ -36,7 +36,7 @@ class Sensors:
             return None
         try:
             return self._readers[name]()
-        except pynvml.NVMLError as error:
+        except (pynvml.NVMLError, AttributeError) as error:  # the latter where the bindings have dropped a function
             self.failures[name] = str(error)
             return None
 
