@@ -11,6 +11,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from pipeline.errors import UsageError
+from pipeline.system import cache_limit
 
 _ELSEWHERE = "Choose a folder that you can write to, for example with: export XDG_CACHE_HOME=$PWD/.cache"
 
@@ -53,7 +54,11 @@ def cached(key: str, build: Callable[[Path], None], is_current: Callable[[Path],
     may be using it. One that was interrupted or damaged fails its seal, and is built again.
     """
     entries = writable_folder("entries", key)
+    root = entries.parents[1]
+    cache_limit.enrol(root)
     with FileLock(entries / "lock"):
+        entries.mkdir(exist_ok=True)  # it may have been trimmed away just now
+        os.utime(entries)
         for folder in filter(Path.is_dir, entries.iterdir()):
             if not (folder / "seal").is_file() or (folder / "seal").read_bytes() != _seal(folder):
                 shutil.rmtree(folder, ignore_errors=True)
@@ -61,6 +66,9 @@ def cached(key: str, build: Callable[[Path], None], is_current: Callable[[Path],
                 return folder
         folder = entries / secrets.token_hex(4)
         folder.mkdir()
-        build(folder)
+        try:
+            build(folder)
+        finally:
+            cache_limit.count(root, entries)
         (folder / "seal").write_bytes(_seal(folder))
     return folder
