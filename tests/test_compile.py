@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from support import H100, plan, saxpy
+from support import H100, command, plan, saxpy
 
 from pipeline.compilers.build import build
 from pipeline.compilers.cubin import Cubin
@@ -82,3 +82,19 @@ def test_an_error_points_at_the_users_own_file_and_line():
     with pytest.raises(CompileError) as error:
         compiled(saxpy('#include "twice.cuh"\n#include "twice.cuh"\n\nint broken = missing;\n'))
     assert error.value.summary.startswith("saxpy.cu(4): error")
+
+
+def test_what_ptxas_says_will_cost_speed_is_passed_on():
+    wgmma = '"wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%0, %1, %2, %3}, %4, %4, 1, 1, 1, 0, 0;"'
+    source = f"""__global__ void saxpy(int n, float alpha, const float* x, float* y) {{
+      float a = x[0], b = x[1], c = x[2], d = x[3];
+      asm volatile("wgmma.fence.sync.aligned;");
+      for (long i = 0; i < n; ++i) {{
+        asm volatile({wgmma} : "+f"(a), "+f"(b), "+f"(c), "+f"(d) : "l"(i));
+        a *= alpha;
+      }}
+      asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;");
+      y[0] = a + b + c + d;
+    }}"""
+    code, text = command(f"check {saxpy(source, arch='sm_90a')}")
+    assert code == 0 and "compiler's note: wgmma.mma_async instructions are serialized" in text, text

@@ -9,7 +9,7 @@ from pipeline.cli.terminal import print_table, say
 from pipeline.compilers import nvcc
 from pipeline.compilers.build import build
 from pipeline.compilers.compiler import Binary
-from pipeline.compilers.cubin import Cubin, Resources, combined, launcher_resources
+from pipeline.compilers.cubin import Cubin, Resources, combined, launcher_resources, performance_flags
 from pipeline.devices.architectures import nominal_target
 from pipeline.errors import CompileError, Skip
 from pipeline.planning.composition import SweepConfig
@@ -54,7 +54,8 @@ def _verdict(plan: Plan, target: Target, builds: Builds) -> dict[str, str]:
     figures = {header: str(resources.get(name, "")) for name, header in RESOURCES.items()}
     if skip := plan.skip or next((reason for _, reason in steps if reason), ""):
         return {"status": "skipped", "note": skip, **figures}
-    return {"status": "ok", "note": "" if plan.units else "nothing to compile", **figures}
+    notes = performance_flags(builds[unit].result().log for unit in plan.units)
+    return {"status": "ok", "note": "; ".join(notes) if plan.units else "nothing to compile", **figures}
 
 
 def _rows(plans: list[Plan], target: Target) -> list[dict[str, str]]:

@@ -64,6 +64,13 @@ def reported(log: str) -> dict[str, Resources]:
     return kernels
 
 
+def performance_flags(logs: Iterable[str]) -> list[str]:
+    """A flag for each thing that ptxas says will cost speed, such as wgmma instructions that it had to serialise."""
+    notes = (note for log in logs for note in re.findall(r"Potential Performance Loss: (.+)", log))
+    causes = (re.sub(r" in (the )?function '.*", "", note).rstrip(". ") for note in notes)
+    return [f"compiler's note: {cause}" for cause in dict.fromkeys(causes)]
+
+
 def combined(steps: Iterable[Resources]) -> Resources:
     """The kernel with the most registers stands for them all, but any spill counts."""
     known = [resources for resources in steps if resources]
