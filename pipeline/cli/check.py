@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from pipeline.cli.terminal import print_table, say
-from pipeline.compilers import nvcc
+from pipeline.compilers import nvcc, nvrtc
 from pipeline.compilers.build import build
 from pipeline.compilers.compiler import Binary
 from pipeline.compilers.cubin import Cubin, Resources, combined, launcher_resources, performance_flags
@@ -82,7 +82,10 @@ def check(config: SweepConfig, arch: str) -> int:
     target, points = nominal_target(arch), config.points()
     options_of(points)
     planned = plan_sweep(points, target, config.axes)
-    say(f"{len(planned.trials)} trials for sm_{target.capability} (as on {target.name}), nvcc {nvcc.version()}")
+    compilers = f"nvcc {nvcc.version()}"
+    if any(point.compiler == "nvrtc" for point in points):
+        compilers = f"NVRTC {nvrtc.installation().version}, {compilers}"
+    say(f"{len(planned.trials)} trials for sm_{target.capability} (as on {target.name}), {compilers}")
     for notice in planned.notices:
         say(notice)
     rows = _rows([trial.plan for trial in planned.trials], target)

@@ -6,7 +6,7 @@ from contextlib import closing
 from importlib.metadata import PackageNotFoundError, version
 
 from pipeline.cli.terminal import say
-from pipeline.compilers import emulation, nvcc
+from pipeline.compilers import emulation, nvcc, nvrtc
 from pipeline.devices import nvml
 from pipeline.devices.discovery import driver_is_installed
 from pipeline.errors import UsageError
@@ -67,6 +67,7 @@ def doctor(store: Store) -> int:
         ("driver", _driver, False),
         ("GPU", _gpu, on_gpu),
         ("nvcc", lambda: f"{nvcc.version()} at {nvcc.find_nvcc()}", on_gpu),
+        ("NVRTC", lambda: f"{nvrtc.installation().version} at {nvrtc.installation().library}", False),
         ("PyCUDA", lambda: _package("pycuda"), on_gpu),
         ("nvmath-python", lambda: _package("nvmath-python"), False),
         ("NVML", _nvml, False),

@@ -6,25 +6,54 @@ import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 
 from pipeline.code.files import KERNELS, read_text
 from pipeline.code.identity import fingerprint
 from pipeline.code.snapshot import Snapshot, merged
-from pipeline.compilers import emulation, macros, nvcc
-from pipeline.compilers.compiler import DEPENDENCIES, LOG, SEARCH_VARIABLES, SOURCE, Binary, Compiler, SearchPath
+from pipeline.compilers import emulation, macros, nvcc, nvrtc
+from pipeline.compilers.compiler import (
+    DEPENDENCIES,
+    LOG,
+    SEARCH_VARIABLES,
+    SOURCE,
+    Binary,
+    Compiler,
+    SearchPath,
+    environments_folders,
+)
 from pipeline.compilers.stub import refuse_kernel_as_launcher, with_advice, wrapped
-from pipeline.errors import CompileError
+from pipeline.errors import CompileError, Skip
 from pipeline.schema.plan import TranslationUnit
 from pipeline.system.cache import cached
 
-COMPILERS: dict[str, Compiler] = {"nvcc": nvcc, "host": emulation}
+COMPILERS: dict[str, Compiler] = {"nvcc": nvcc, "nvrtc": nvrtc, "host": emulation}
+NVRTC_OR_NVCC = "nvrtc-or-nvcc"  # a unit's compiler: NVRTC, and nvcc for what that refuses
 _VARIABLES = (*SEARCH_VARIABLES, "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN")
 _FOUND = "found.json"
 
 
 def build(unit: TranslationUnit) -> Binary:
+    if unit.compiler not in ("nvrtc", NVRTC_OR_NVCC):
+        return _build(unit)
+    if unit.is_launcher:
+        return _build(replace(unit, compiler="nvcc"))
+    try:
+        return _build(replace(unit, compiler="nvrtc"))
+    except CompileError as refusal:
+        if refusal.status != "compile_error":
+            raise
+        cause = refusal.summary
+    # Only nvcc can tell a mistake from what NVRTC lacks, and so a mistake also reads the same with both.
+    binary = _build(replace(unit, compiler="nvcc"))
+    if unit.compiler == "nvrtc":
+        raise Skip(f"needs nvcc, so leave out compiler=nvrtc. NVRTC, which has no host headers, says: {cause}")
+    return binary
+
+
+def _build(unit: TranslationUnit) -> Binary:
     compiler = COMPILERS[unit.compiler]
     key = fingerprint(unit, compiler.version(), wrapped(unit, ""), [os.environ.get(name) for name in _VARIABLES])
     folder = cached(key, partial(_compile, unit, compiler), lambda entry: _found(unit, entry) is not None)
@@ -82,9 +111,6 @@ def _changed_since(started: int, paths: Iterable[str]) -> bool:
 def _attempt(unit: TranslationUnit, compiler: Compiler, folder: Path, own_folders: list[str]) -> None:
     code = unit.code
     root = merged([code.files, macros.rewritten(unit, [*own_folders, str(KERNELS)])]).root()
-    from_environment = [
-        name for variable in SEARCH_VARIABLES for name in os.environ.get(variable, "").split(":") if name
-    ]
     angled = [*include_folders(unit), *code.overlay.search, str(KERNELS)]
     links: dict[str, str] = {}
 
@@ -116,7 +142,7 @@ def _attempt(unit: TranslationUnit, compiler: Compiler, folder: Path, own_folder
         paths = [path for path in paths if path not in code.snapshot.files]
         files = {path: content for path in paths if (content := code.overlay.read(path)) is not None}
         absent = (path for path in _shadows(files, [str(code.path.parent), *angled]) if code.files.read(path) is None)
-        return Snapshot(files | dict.fromkeys(absent), tuple(map(os.path.abspath, from_environment)) if files else ())
+        return Snapshot(files | dict.fromkeys(absent), tuple(environments_folders()) if files else ())
 
     try:
         compiler.compile_unit(unit, search, folder)

@@ -55,6 +55,12 @@ class Compiler(Protocol):
         """Turns the folder's SOURCE into OUTPUT, DEPENDENCIES and LOG, or raises CompileError or Skip."""
 
 
+def environments_folders() -> list[str]:
+    """Where the environment tells a compiler to look for headers."""
+    names = (name for variable in SEARCH_VARIABLES for name in os.environ.get(variable, "").split(":"))
+    return [os.path.abspath(name) for name in names if name]  # noqa: PTH100
+
+
 def run_compiler(command: Sequence[str], folder: Path) -> None:
     """Adds what it prints to the folder's log."""
     with (folder / LOG).open("ab") as log:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 
 from pipeline.code.snapshot import Snapshot
+from pipeline.schema.dtypes import DType
 from pipeline.schema.plan import TranslationUnit
 from pipeline.system.cache import digest_of
 
@@ -34,7 +35,7 @@ def rewritten(unit: TranslationUnit, own_folders: list[str]) -> Snapshot:
     """
     if not unit.defines:
         return Snapshot()
-    defines = {name.encode(): str(value).encode() for name, value in unit.defines}
+    defines = {name.encode(): (each.cpp if isinstance(each, DType) else each).encode() for name, each in unit.defines}
     files, changed = unit.code.files, dict[str, bytes | None]()
 
     def shield(include: re.Match[bytes], folder: str) -> bytes:
@@ -42,10 +43,10 @@ def rewritten(unit: TranslationUnit, own_folders: list[str]) -> Snapshot:
         places = [folder, *own_folders] if include[2] == b'"' else own_folders
         if any(files.read(os.path.normpath(f"{place}/{name}")) is not None for place in places):
             return include[0]
-        hide = [b'#pragma push_macro("%b")\n#undef %b\n' % (macro, macro) for macro in defines]
-        show = [b'#pragma pop_macro("%b")\n' % macro for macro in defines]
+        hide = [b"#undef %b\n" % macro for macro in defines]  # NVRTC has no push_macro
+        show = [b"#define %b %b\n" % definition for definition in defines.items()]
         header = f"pipeline-{digest_of(include[0])}.h"
-        changed[f"{folder}/{header}"] = b"".join([*hide, include[0], b"\n", *show])
+        changed[f"{folder}/{header}"] = b"".join([*hide, include[0], b"\n", *hide, *show])
         return include[1] + f'"{header}"'.encode()
 
     for path, original in unit.code.snapshot.present.items():

@@ -42,6 +42,7 @@ def _settings() -> str:
     return subprocess.run(command, capture_output=True, text=True, check=False).stderr
 
 
+@cache
 def _folders(variable: str) -> list[str]:
     lines = re.findall(rf"^#\$ \w*{variable}=(.*)", _settings(), re.MULTILINE)
     return [os.path.normpath(name) for name in re.findall(r'"(?:-[IL])?(/[^"]+)"', " ".join(lines))]
@@ -51,9 +52,14 @@ def library_folders() -> list[str]:
     return [folder for folder in _folders("LIBRARIES") if not folder.endswith("stubs")]
 
 
+def include_folders() -> list[str]:
+    return _folders("INCLUDES")
+
+
+@cache
 def own_folders() -> tuple[str, ...]:
     host = shutil.which(os.environ.get("NVCC_CCBIN", "gcc"))
-    return (*_folders("INCLUDES"), *(standard_folders(host) if host else ()))
+    return (*include_folders(), *(standard_folders(host) if host else ()))
 
 
 def _library_options(unit: TranslationUnit, folder: Path) -> list[str]:

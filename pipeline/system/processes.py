@@ -68,15 +68,26 @@ class ProcessGroup:
             process.stop()
 
 
-def run_limited(command: Sequence[str], **options: Any) -> int:
-    """Runs a compiler to its end, and returns its exit status."""
+@contextmanager
+def awaited(compiler: Tethered) -> Iterator[None]:
+    """Lets the owner of this thread end the compiler while the thread waits for it."""
     group: ProcessGroup = getattr(_thread, "group", None) or ProcessGroup()
-    compiler = Tethered(["/bin/sh", "-c", _COMPILER_LIMITS, "sh", *command], **options)
     group.running.add(compiler)
     try:
-        return -signal.SIGKILL if group.is_stopped else compiler.process.wait()
+        if group.is_stopped:
+            compiler.stop()
+        yield
     finally:
         group.running.discard(compiler)
+
+
+def run_limited(command: Sequence[str], **options: Any) -> int:
+    """Runs a compiler to its end, and returns its exit status."""
+    compiler = Tethered(["/bin/sh", "-c", _COMPILER_LIMITS, "sh", *command], **options)
+    try:
+        with awaited(compiler):
+            return compiler.process.wait()
+    finally:
         compiler.stop()
 
 
