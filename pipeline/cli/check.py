@@ -11,6 +11,7 @@ from pipeline.compilers.build import build
 from pipeline.compilers.compiler import Binary
 from pipeline.compilers.cubin import Cubin, Resources, combined, launcher_resources, performance_flags
 from pipeline.devices.architectures import nominal_target
+from pipeline.devices.compatibility import built_helpers
 from pipeline.errors import CompileError, Skip
 from pipeline.planning.composition import SweepConfig
 from pipeline.planning.expansion import plan_sweep
@@ -85,6 +86,7 @@ def check(config: SweepConfig, arch: str) -> int:
     compilers = f"nvcc {nvcc.version()}"
     if any(point.compiler == "nvrtc" for point in points):
         compilers = f"NVRTC {nvrtc.installation().version}, {compilers}"
+    built_helpers(target)
     say(f"{len(planned.trials)} trials for sm_{target.capability} (as on {target.name}), {compilers}")
     for notice in planned.notices:
         say(notice)

@@ -27,7 +27,7 @@ def _gpu() -> str:
     with closing(Supervisor("auto")) as supervisor:
         if not (target := supervisor.open()).is_gpu:
             raise UsageError("none can be used without a driver. Install the driver first.")
-    return f"{target.name}, sm_{target.capability}, {target.sms} SMs"
+    return f"{target.name}, sm_{target.capability}, {target.sms} SMs; a test kernel builds, loads and runs"
 
 
 def _package(name: str) -> str:
@@ -35,6 +35,16 @@ def _package(name: str) -> str:
         return version(name)
     except PackageNotFoundError:
         raise UsageError("not installed. On a machine with a GPU, run: pip install '.[cuda]'") from None
+
+
+def _cublas() -> str:
+    _package("nvmath-python")
+    try:
+        from nvmath.bindings import cublasLt
+
+        return f"cuBLASLt {cublasLt.get_version()}"
+    except Exception:  # which one depends on nvmath's version
+        raise UsageError("cublas_gemm is skipped without libcublasLt. It comes with the CUDA toolkit.") from None
 
 
 def _tool(name: str, purpose: str) -> str:
@@ -70,6 +80,7 @@ def doctor(store: Store) -> int:
         ("NVRTC", lambda: f"{nvrtc.installation().version} at {nvrtc.installation().library}", False),
         ("PyCUDA", lambda: _package("pycuda"), on_gpu),
         ("nvmath-python", lambda: _package("nvmath-python"), False),
+        ("cuBLAS", _cublas, False),
         ("NVML", _nvml, False),
         ("ncu", lambda: _tool("ncu", "profile"), False),
         ("sanitizer", lambda: _tool("compute-sanitizer", "sanitize=true"), False),

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from pipeline.compilers.compiler import DEPENDENCIES, OUTPUT, SOURCE, SearchPath, run_compiler, standard_folders
-from pipeline.errors import UsageError
+from pipeline.errors import CompileError, Skip, UsageError
 from pipeline.schema.plan import TranslationUnit
 
 # Hidden, what a launcher never reaches is dropped, such as a main() with libraries of its own to link.
@@ -89,4 +89,17 @@ def compile_unit(unit: TranslationUnit, search: SearchPath, folder: Path) -> Non
     command += _library_options(unit, folder) if unit.is_launcher else ["--cubin"]
     command += [f"-Xcompiler=-iquote{name}" for name in search.quoted]
     command += [f"-I{name}" for name in search.angled]
-    run_compiler([*command, *unit.flags, "-MD", "-MF", DEPENDENCIES, "-o", OUTPUT, SOURCE], folder)
+    try:
+        run_compiler([*command, *unit.flags, "-MD", "-MF", DEPENDENCIES, "-o", OUTPUT, SOURCE], folder)
+    except CompileError as log:
+        _skip_if_toolkit_lacks(unit, str(log))
+        raise
+
+
+def _skip_if_toolkit_lacks(unit: TranslationUnit, log: str) -> None:
+    """An architecture or a library that this toolkit does not have is no fault of the kernel."""
+    if re.search(rf"Unsupported gpu architecture '\w+_{unit.arch.removeprefix('sm_')}'", log):
+        raise Skip(f"needs a toolkit that knows {unit.arch}, and nvcc {version()} does not") from None
+    for name in unit.link:
+        if re.search(rf"cannot find -l{re.escape(name)}\b|\b{re.escape(name)}\w*\.h: No such file", log):
+            raise Skip(f"needs the library {name}, which is not installed") from None

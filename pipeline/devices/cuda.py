@@ -1,6 +1,7 @@
 """The GPU as a worker has it, through PyCUDA. What PyCUDA lacks comes from cuda-bindings, in the same context."""
 
 import atexit
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
@@ -9,14 +10,14 @@ import numpy as np
 from pycuda import driver
 from pycuda.compiler import SourceModule
 
-from pipeline.compilers.build import build
 from pipeline.compilers.compiler import Binary
 from pipeline.compilers.cubin import Cubin
 from pipeline.data.chunks import as_bytes, copy_bytes, pieces, same_bytes
 from pipeline.devices.arguments import argument_bytes, pack
 from pipeline.devices.bindings import encode_tensor_map
+from pipeline.devices.compatibility import built_helpers, refused_by_driver
 from pipeline.devices.cuda_loader import CudaLoader
-from pipeline.devices.device import Addresses, Fault, Loaded, Memory, Run, Work, as_work, helpers_unit
+from pipeline.devices.device import Addresses, Fault, Loaded, Memory, Run, Work, as_work
 from pipeline.devices.input_cache import InputCache
 from pipeline.devices.stopwatch import Stopwatch
 from pipeline.errors import Skip
@@ -43,6 +44,7 @@ def _kernel_faults() -> Iterator[None]:
 
 class CudaDevice(CudaLoader):
     def __init__(self) -> None:
+        os.environ.pop("CUDA_LAUNCH_BLOCKING", None)  # with it, no batch of runs could be queued ahead of time
         driver.init()
         self._context = driver.Device(0).retain_primary_context()
         self._context.push()
@@ -53,13 +55,18 @@ class CudaDevice(CudaLoader):
         self.tick_ms = 0.0
         # The driver stages ordinary memory on one core, which is several times slower than doing it on all.
         self._pinned = driver.pagelocked_empty(2**26, np.uint8)
-        probe = self.allocate(2)
-        self.fill(probe.address, 2, 0)  # a sick card may give a context, and then run nothing
-        self.synchronize()
+        self._helpers = self._prove_toolchain()
 
-    @cached_property
-    def _helpers(self) -> SourceModule:
-        return BuiltSourceModule(build(helpers_unit(self.target)))
+    def _prove_toolchain(self) -> SourceModule:
+        """Builds, loads and launches a kernel of our own, before any user's kernel could be blamed."""
+        binary = built_helpers(self.target)
+        try:
+            helpers = BuiltSourceModule(binary)
+            helpers.get_function("pipeline_nothing")(block=(1, 1, 1), grid=(1, 1, 1))
+            self._context.synchronize()
+        except driver.Error as error:
+            raise refused_by_driver(self.target, str(error).strip(" -"), driver.get_driver_version()) from None
+        return helpers
 
     @cached_property
     def _stopwatch(self) -> Stopwatch:

@@ -13,6 +13,7 @@ from pipeline.compilers.compiler import Binary
 from pipeline.compilers.cubin import Cubin
 from pipeline.devices.arguments import ByAddress, argument_bytes
 from pipeline.devices.bindings import checked, encode_tensor_map
+from pipeline.devices.compatibility import refused_by_driver
 from pipeline.devices.device import Addresses, Fault, Loaded, Run, missing_constant
 from pipeline.devices.launchers import Library, load_launcher
 from pipeline.errors import Skip
@@ -41,9 +42,12 @@ class DeviceArray:
 class Module:
     """A cubin on the GPU, which is unloaded with this object."""
 
-    def __init__(self, binary: Binary) -> None:
+    def __init__(self, binary: Binary, target: Target) -> None:
         self.cubin = Cubin(binary)
-        self.handle = checked(driver.cuModuleLoadData(self.cubin.image))
+        status, handle = driver.cuModuleLoadData(self.cubin.image)
+        if status.name in ("CUDA_ERROR_INVALID_IMAGE", "CUDA_ERROR_NO_BINARY_FOR_GPU"):
+            raise refused_by_driver(target, status.name, int(checked(driver.cuDriverGetVersion())))
+        self.handle = checked((status, handle))
         weakref.finalize(self, driver.cuModuleUnload, self.handle).atexit = False
 
 
@@ -155,7 +159,9 @@ class CudaLoader:
             checked(driver.cuMemsetD2D32Async(address + half, 8, word, 1, count, stream))
 
     def load(self, step: Launch | Launcher, binary: Binary) -> Loaded:
-        code: Any = self._code.get(binary.folder) or (Library if isinstance(step, Launcher) else Module)(binary)
+        code: Any = self._code.get(binary.folder)
+        if not code:
+            code = Library(binary) if isinstance(step, Launcher) else Module(binary, self.target)
         if self._keeps_code:
             self._code[binary.folder] = code
         if isinstance(step, Launcher):

@@ -32,6 +32,13 @@ def open_device(kind: str) -> Device:
             f"an NVIDIA driver is installed, but the module {error.name} is not. "
             "Install the `cuda` extra (pip install '.[cuda]'), or emulate with device=cpu."
         ) from None
+    except ImportError as error:
+        raise UsageError(
+            f"PyCUDA cannot be loaded: {error}. Put the toolkit's lib64 folder on LD_LIBRARY_PATH, or build it again "
+            "with a toolkit that suits the driver (pip install --force-reinstall --no-cache-dir --no-deps pycuda)."
+        ) from None
+    except UsageError:
+        raise
     except Exception as error:
         raise UsageError(
             f"the GPU cannot be used: {error}. Check nvidia-smi and CUDA_VISIBLE_DEVICES, or emulate with device=cpu."
