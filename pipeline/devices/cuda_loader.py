@@ -73,6 +73,11 @@ class Kernel:
         question = (self._function, math.prod(self._launch.block), self._launch.shared)
         return int(checked(driver.cuOccupancyMaxActiveBlocksPerMultiprocessor(*question)))
 
+    def own_cluster(self) -> tuple[int, ...]:
+        """Its `__cluster_dims__`, if it has them."""
+        extents = tuple(self.get(f"REQUIRED_CLUSTER_{name}") for name in ("WIDTH", "HEIGHT", "DEPTH"))
+        return extents if math.prod(extents) > 1 else ()
+
     def resident_clusters(self) -> int:
         status, count = driver.cuOccupancyMaxActiveClusters(self._function, self._configuration(0))
         return 0 if status else int(count)
@@ -185,9 +190,8 @@ class CudaLoader:
         resident, blocks = kernel.resident_blocks(), math.prod(launch.grid)
         if launch.cooperative and blocks > resident * self.target.sms:
             raise Skip(f"a cooperative launch needs its {blocks} blocks at once, and {resident * self.target.sms} fit")
-        if launch.cluster and not kernel.resident_clusters():
-            raise Skip(
-                f"a cluster of {launch.cluster} such blocks does not fit this GPU, or the kernel's __cluster_dims__"
-            )
+        cluster = launch.cluster or (kernel.own_cluster() if self.target.capability >= 90 else ())
+        if cluster and not kernel.resident_clusters():
+            raise Skip(f"a cluster of {cluster} such blocks does not fit this GPU, or the kernel's __cluster_dims__")
         warps = self.attribute("MAX_THREADS_PER_MULTIPROCESSOR") // 32
         return {"shared_bytes": shared, "occupancy": resident * -(-threads // 32) / warps}
