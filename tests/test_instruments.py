@@ -73,6 +73,26 @@ def test_a_profile_is_read_for_its_longest_launch():
     assert "limited by latency" in read_profile(starved)[1] and "only 0.25 of a wave" in read_profile(starved)[1]
 
 
+def test_a_counter_that_ncu_lacks_is_not_read_as_idle():
+    metric = "l1tex__throughput.avg.pct_of_peak_sustained_elapsed"
+    older = recorded("tiled_gemm.csv").replace(metric, metric.replace("elapsed", "active"))
+    assert read_profile(older) == read_profile(recorded("tiled_gemm.csv"))
+    text = read_profile(recorded("saxpy.csv").replace("gpu__dram_throughput", "other"))[1]
+    assert "no counter on this GPU for DRAM bandwidth" in text
+
+
+def test_a_finding_of_an_unlisted_kind_is_still_a_finding():
+    lines = [
+        "COMPUTE-SANITIZER",
+        "Stack overflow",
+        "    at saxpy(int)+0x70 in /a/saxpy.cu:3",
+        "",
+        "ERROR SUMMARY: 1 error",
+    ]
+    count, finding = read_sanitizer("".join(f"========= {line}\n" for line in lines))
+    assert count == 1 and finding.startswith("Stack overflow")
+
+
 def test_a_sanitizers_log_gives_the_count_and_the_line():
     count, finding = read_sanitizer(recorded("memcheck.log"))
     assert count == 24 and finding.startswith("Invalid __global__ read of size 4 bytes at saxpy.cu:3 by thread (232,")

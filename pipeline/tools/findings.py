@@ -38,6 +38,7 @@ _STALLS = {
 }
 _BUSY_PCT = 60  # below this everywhere, Nsight Compute's own rules call a kernel latency-bound
 _FINDING = re.compile(r"(\w+: )?(Invalid|Race|Barrier|Potential|Trace|Illegal|Warp|Mis|Out)")
+_NO_FINDING = re.compile(r"COMPUTE-SANITIZER|SUMMARY|Error:|Warning:|Target application")
 _CODE_ADDRESS = re.compile(r"at (\S.*?\+)?0x\w+ in (\S*/)?")
 
 
@@ -69,18 +70,29 @@ def read_profile(table: str) -> tuple[dict[str, float], str]:
     if not launches:
         raise why_it_failed(table)
     time, name, numbers = max(launches, key=lambda launch: launch[0])
-    counters = {short: numbers[metric] for short, metric in _COUNTERS.items() if metric in numbers}
+    counters = {}
+    for short, metric in _COUNTERS.items():
+        # Some versions of ncu count a unit's throughput only over the cycles in which it was active.
+        if known := [each for each in (metric, metric.replace("_elapsed", "_active")) if each in numbers]:
+            counters[short] = numbers[known[0]]
     share = f", {time / sum(launch[0] for launch in launches):.0%} of {len(launches)} launches" * (len(launches) > 1)
     opening = f"{re.sub(r'^void |[<(].*', '', name)} takes {time / 1e3:.1f} µs{share}."
     return counters, "\n".join([opening, *_diagnose(counters, numbers)])
 
 
 def _diagnose(counters: Mapping[str, float], numbers: Mapping[str, float]) -> Iterator[str]:
-    (peak, unit), *others = sorted(((counters.get(key, 0), unit) for key, unit in _UNITS.items()), reverse=True)
+    loads = sorted(((counters[key], unit) for key, unit in _UNITS.items() if key in counters), reverse=True)
+    missing = [unit for key, unit in _UNITS.items() if key not in counters]
+    peak = loads[0][0] if loads else 0
     if peak >= _BUSY_PCT:
-        yield f"It is limited by {unit}, at {peak:.0f}% of the peak; next comes {others[0][1]}, at {others[0][0]:.0f}%."
-    else:
-        yield f"It is limited by latency: the busiest unit is {unit}, at only {peak:.0f}% of the peak."
+        runner_up = f"; next comes {loads[1][1]}, at {loads[1][0]:.0f}%" if loads[1:] else ""
+        yield f"It is limited by {loads[0][1]}, at {peak:.0f}% of the peak{runner_up}."
+    elif not missing:
+        yield f"It is limited by latency: the busiest unit is {loads[0][1]}, at only {peak:.0f}% of the peak."
+    elif loads:
+        yield f"The busiest unit that was measured is {loads[0][1]}, at {peak:.0f}% of the peak."
+    if missing:
+        yield f"ncu has no counter on this GPU for {' or '.join(missing)}, so the limit may lie there."
     pattern = re.compile(r"smsp__average_warps_issue_stalled_(?!selected)(\w+)_per_issue_active\.ratio")
     stalls = {found[1]: value for metric, value in numbers.items() if (found := pattern.fullmatch(metric)) and value}
     if stalls:
@@ -102,6 +114,8 @@ def read_sanitizer(log: str) -> tuple[int, str]:
     start = next((at for at, line in enumerate(lines) if _FINDING.match(line)), None)
     if summary and int(summary[1]) and start is None and LEFT_OUT in log:
         return int(summary[1]), "the kernel printed so much that the finding was left out of the log; let it print less"
+    if summary and int(summary[1]) and start is None:  # a kind that is not listed, such as a stack overflow
+        start = next((at for at, line in enumerate(lines) if line and not _NO_FINDING.search(line)), None)
     if not summary or (start is None and (int(summary[1]) or "Traceback" in log or "Error:" in log)):
         raise why_it_failed(log)
     if start is None:
