@@ -1,6 +1,7 @@
 """Chooses a device."""
 
 import ctypes
+import os
 import shutil
 from pathlib import Path
 
@@ -16,6 +17,15 @@ def driver_is_installed() -> bool:
     except OSError:
         return Path("/proc/driver/nvidia").exists() or shutil.which("nvidia-smi") is not None
     return True
+
+
+def card_variables(card: str | None) -> dict[str, str]:
+    """The environment that shows a process this card alone. Cards are numbered as by nvidia-smi, not fastest first."""
+    if card is None:
+        return {}
+    if os.environ.keys() & {"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"}:  # whoever set them has chosen an order
+        return {"CUDA_VISIBLE_DEVICES": card}
+    return {"CUDA_VISIBLE_DEVICES": card, "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
 
 
 def open_device(kind: str) -> Device:

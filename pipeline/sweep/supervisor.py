@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pipeline.code.snapshot import Snapshot
 from pipeline.compilers.compiler import Binary
+from pipeline.devices.discovery import card_variables
 from pipeline.devices.nvml import open_sensors
 from pipeline.errors import DeviceLost, UsageError
 from pipeline.results.record import Outcome
@@ -26,7 +27,7 @@ class _Worker(Child):
     def __init__(self, card: str | None) -> None:
         self.output, theirs = Pipe(duplex=False)
         with theirs:
-            environment = {} if card is None else {"CUDA_VISIBLE_DEVICES": card}
+            environment = card_variables(card)
             super().__init__("pipeline.trial.worker", theirs.fileno(), **environment)
 
 

@@ -1,5 +1,6 @@
 """Runs a trial once more under Nsight Compute or compute-sanitizer, and adds what they found to its outcome."""
 
+import os
 import pickle
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from pathlib import Path
 from pipeline.code.files import read_text
 from pipeline.compilers.compiler import Binary
 from pipeline.compilers.nvcc import find_tool
+from pipeline.devices.discovery import card_variables
 from pipeline.results.record import Outcome
 from pipeline.schema.plan import Call, Plan, TranslationUnit, Trial
 from pipeline.system.logs import BoundedLog
@@ -22,6 +24,7 @@ from pipeline.system.processes import Tethered, python_environment
 from pipeline.system.storage import write_text
 from pipeline.tools import findings
 
+_PLAIN_NUMBERS = {"LC_ALL": "C.UTF-8"}  # the tools would write 1.420,5 or 1 420,5 in other locales
 Under = Callable[[Sequence[str], Path], None]  # runs the trial under a command, and writes the output to a file
 
 
@@ -57,7 +60,7 @@ def _with_line_numbers(plan: Plan) -> Plan:
 
 
 def _run_under(order: bytes, card: str | None, timeout: float, command: Sequence[str], log: Path) -> None:
-    environment = python_environment() | ({} if card is None else {"CUDA_VISIBLE_DEVICES": card})
+    environment = python_environment() | card_variables(card) | _PLAIN_NUMBERS
     deadline, (output, theirs) = time.monotonic() + timeout, Pipe(duplex=False)
     log.write_bytes(b"")
     with tempfile.NamedTemporaryFile() as job, output, theirs, closing(BoundedLog(log, output)) as copy:
@@ -84,7 +87,7 @@ def _profile(outcome: Outcome, ncu: str, under: Under, folder: Path) -> None:
     if not report.exists():
         raise findings.why_it_failed(read_text(log))
     export = [ncu, "--import", str(report), "--csv", "--page", "raw", "--print-units", "base"]
-    table = subprocess.run(export, capture_output=True, text=True, check=False).stdout
+    table = subprocess.run(export, capture_output=True, text=True, check=False, env=os.environ | _PLAIN_NUMBERS).stdout
     write_text(folder / "profile.csv", table)
     counters, outcome.notes["profile"] = findings.read_profile(table)
     outcome.figures |= counters
