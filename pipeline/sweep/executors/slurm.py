@@ -3,7 +3,7 @@
 import pickle
 import subprocess
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -25,6 +25,15 @@ from pipeline.system.cache import digest_of
 from pipeline.system.storage import replacing
 
 _QUIET_S = 10
+_OWN_OPTIONS = {"job_name", "array", "output", "error"}
+
+
+def sbatch_options(given: Mapping[str, Any]) -> dict[str, Any]:
+    """In submitit's spelling. It would write a second line for any other, and sbatch takes the last."""
+    options = {name.lstrip("-").replace("-", "_"): value for name, value in given.items()}
+    for name in sorted(_OWN_OPTIONS & options.keys()):
+        raise UsageError(f"executor.sbatch.{name} cannot be set, since the sweep finds its jobs by it. Leave it out.")
+    return {name: value for name, value in options.items() if value is not False and value is not None}
 
 
 def _probe(kind: str) -> Environment | UsageError:
@@ -85,7 +94,10 @@ class SlurmArray:
             self._executor = submitit.AutoExecutor(self._logs, cluster, slurm_max_num_timeout=20)
         except RuntimeError:
             raise UsageError("Slurm's commands were not found. Run this on the cluster's login node.") from None
-        wants_gpu = kind != "cpu" and not {"gres", "gpus", "gpus_per_task"} & sbatch.keys()
+        sbatch = sbatch_options(sbatch)
+        # A job in a hidden partition, or on another cluster, would otherwise seem to have ended.
+        self._where = [f"--clusters={sbatch['clusters']}"] if "clusters" in sbatch else []
+        wants_gpu = kind != "cpu" and not {"gres", "gpus", "gpus_per_task", "gpus_per_socket"} & sbatch.keys()
         self._executor.update_parameters(name=self._name, timeout_min=timeout_min, cpus_per_task=cpus)
         self._executor.update_parameters(
             slurm_additional_parameters=sbatch, **({"gpus_per_node": 1} if wants_gpu else {})
@@ -101,9 +113,10 @@ class SlurmArray:
                 if (found.info["cmdline"] or [])[-2:] == command
             ]
         for pause in (1, 10, 60, 240, 0):  # a controller may be restarting
-            queue = subprocess.run(["squeue", "-h", "-n", self._name, "-o", "%F"], capture_output=True, text=True)
+            command = ["squeue", "--all", *self._where, "-h", "-n", self._name, "-o", "%F"]
+            queue = subprocess.run(command, capture_output=True, text=True)
             if not queue.returncode:
-                return sorted(set(queue.stdout.split()))
+                return sorted(set(filter(str.isdigit, queue.stdout.splitlines())))  # clusters bring headings
             time.sleep(pause)
         raise OSError(f"squeue does not answer: {queue.stderr.strip()}")
 
@@ -193,4 +206,5 @@ class SlurmArray:
         ids = self._live() if self._has_claim else [job.job_id for job in self._submitted]
         self._has_claim, self._submitted = False, []
         if ids:
-            subprocess.run(["kill", "-INT", *ids] if self._is_local else ["scancel", *ids], capture_output=True)
+            command = ["kill", "-INT"] if self._is_local else ["scancel", *self._where]
+            subprocess.run([*command, *ids], capture_output=True)
