@@ -13,6 +13,7 @@ _PER_CLOCK = {
     89: (4, 256, 128, 512, 1024, 1024, 2048, 2048),
     90: (256, 256, 128, 2048, 4096, 4096, 8192, 8192),
 }
+_HALVED_ON_GEFORCE = ("tf32", "fp16", "bf16", "fp8")  # with sums in fp32; sums in fp16 reach the full figure
 _SURE = 1.2  # a card may boost beyond the clock that its driver states
 
 
@@ -24,7 +25,8 @@ def _unit_tflops(target: Target, unit: str) -> float:
 def peak_tflops(target: Target, plan: Plan) -> float:
     """The peak of the arithmetic that the kernel says it uses, or 0 if that is unknown."""
     unit, cost = plan.peak
-    return _unit_tflops(target, unit) / cost
+    is_halved = "GeForce" in target.name and unit in _HALVED_ON_GEFORCE
+    return _unit_tflops(target, unit) / cost / (2 if is_halved else 1)
 
 
 def floors_ms(target: Target, plan: Plan) -> dict[str, float]:
