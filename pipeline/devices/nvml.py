@@ -61,6 +61,16 @@ def open_sensors(pci_bus_id: str) -> Sensors:
         active = pynvml.nvmlDeviceGetCurrentClocksThrottleReasons(card)
         return "|".join(reason for bit, reason in _THROTTLES.items() if active & bit)
 
+    def processes() -> int:
+        """NVML lists those that compute, those that draw and the clients of an MPS server apart."""
+        computing, clients, drawing = pynvml.nvmlDeviceGetComputeRunningProcesses(card), [], []
+        with suppress(pynvml.NVMLError):
+            clients = pynvml.nvmlDeviceGetMPSComputeRunningProcesses(card)
+        with suppress(pynvml.NVMLError):
+            drawing = pynvml.nvmlDeviceGetGraphicsRunningProcesses(card)
+        only_drawing = {each.pid for each in drawing} - {each.pid for each in computing}
+        return max(len(computing), len(clients)) + len(only_drawing)
+
     return Sensors(
         {
             "power_w": instant_power,
@@ -73,7 +83,7 @@ def open_sensors(pci_bus_id: str) -> Sensors:
             "memory_clock_mhz": lambda: pynvml.nvmlDeviceGetClockInfo(card, pynvml.NVML_CLOCK_MEM),
             "throttle_reasons": throttle_reasons,
             "energy_j": lambda: pynvml.nvmlDeviceGetTotalEnergyConsumption(card) / 1e3,
-            "processes": lambda: len(pynvml.nvmlDeviceGetComputeRunningProcesses(card)),
+            "processes": processes,
             "uuid": lambda: pynvml.nvmlDeviceGetUUID(card),
         }
     )
