@@ -27,6 +27,7 @@ trace:
   period_ms: 20      # of nvml.csv; 0 samples only where the phase changes
   tail_s: 0          # idle time to trace after each trial
 
+compiler: null       # nvrtc compiles several times faster; by default nvcc
 device: auto         # cuda, cpu, or auto: the CPU only where no NVIDIA driver is installed
 gpus: null           # 0,1 or all; by default the first
 out: null            # a new folder under outputs/; an earlier sweep's folder continues it

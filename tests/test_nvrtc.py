@@ -6,12 +6,15 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support import SAXPY, plan, saxpy, wait_for
+from support import H100, OFFLINE, SAXPY, cli, command, plan, results, saxpy, wait_for
 
 from pipeline.compilers import nvrtc
 from pipeline.compilers.build import NVRTC_OR_NVCC, build
 from pipeline.compilers.cubin import Cubin
-from pipeline.errors import CompileError, Skip
+from pipeline.errors import CompileError, Skip, UsageError
+from pipeline.results.record import Outcome, tabulate
+from pipeline.sweep.environment import Environment
+from pipeline.sweep.jobs import as_jobs
 from pipeline.system.processes import ProcessGroup
 
 pytestmark = [pytest.mark.nvcc, pytest.mark.skipif(not nvrtc.is_available(), reason="needs NVRTC")]
@@ -81,3 +84,35 @@ def test_a_compilation_can_be_ended_and_the_next_one_works():
     thread.join(10)
     assert errors[0].status == "error" and not psutil.pid_exists(server.process.pid)
     assert built(saxpy(f"// {Path.cwd()}\n{SOURCE}")).path.exists()
+
+
+def machine(**versions):
+    return Environment(H100, "node7", {"nvcc": "12.4.131"}, versions, ())
+
+
+def test_the_compiler_and_its_version_are_part_of_a_trial():
+    trials = plan("compiler=nvcc,nvrtc")
+    before, after = (as_jobs(trials, machine(nvrtc=version)) for version in ("12.4", "12.8"))
+    assert before[0].name == after[0].name and len({job.name for job in before + after}) == 3
+    header, rows = tabulate([job.result(Outcome(), machine(), 0) for job in before])
+    assert [row[header.index("compiler")] for row in rows] == ["nvcc", "nvrtc"]
+    assert before[1].label.endswith("compiler=nvrtc")
+
+
+def test_a_missing_nvrtc_and_an_unknown_compiler_are_named():
+    with pytest.raises(UsageError, match=r"pip install 'nvidia-cuda-nvrtc-cu12==12\.4\.\*'"):
+        as_jobs(plan("compiler=nvrtc"), machine())
+    with pytest.raises(UsageError, match="Did you mean 'nvrtc'"):
+        plan("compiler=nvrt")
+
+
+def test_check_uses_the_sweeps_compiler():
+    words = saxpy(f"#include <unistd.h>\n{SOURCE}")
+    code, text = command(f"check {words} -m compiler=nvcc,nvrtc")
+    assert "NVRTC 1" in text and "needs nvcc" in text and "1 ok, 1 skipped" in text and code == 0
+
+
+@pytest.mark.gpu
+def test_a_sweep_with_both_compilers():
+    assert cli(f"-m kernel=tiled_gemm size=257 compiler=nvcc,nvrtc {OFFLINE}").returncode == 0
+    assert list(results().status) == ["ok", "ok"] and list(results().compiler) == ["nvcc", "nvrtc"]

@@ -30,7 +30,7 @@ from pipeline.schema.plan import TranslationUnit
 from pipeline.system.cache import cached
 
 COMPILERS: dict[str, Compiler] = {"nvcc": nvcc, "nvrtc": nvrtc, "host": emulation}
-NVRTC_OR_NVCC = "nvrtc-or-nvcc"  # a unit's compiler: NVRTC, and nvcc for what that refuses
+NVRTC_OR_NVCC = "nvrtc-or-nvcc"  # a unit's compiler: NVRTC where it is installed, and nvcc for what that refuses
 _VARIABLES = (*SEARCH_VARIABLES, "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN")
 _FOUND = "found.json"
 
@@ -38,7 +38,7 @@ _FOUND = "found.json"
 def build(unit: TranslationUnit) -> Binary:
     if unit.compiler not in ("nvrtc", NVRTC_OR_NVCC):
         return _build(unit)
-    if unit.is_launcher:
+    if unit.is_launcher or (unit.compiler == NVRTC_OR_NVCC and not nvrtc.is_available()):
         return _build(replace(unit, compiler="nvcc"))
     try:
         return _build(replace(unit, compiler="nvrtc"))

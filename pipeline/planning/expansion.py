@@ -110,6 +110,7 @@ class SweepPlanner:
                 baseline=baseline,
                 problem_id=problem_id,
                 objective=point.objective,
+                compiler=point.compiler if self._target.is_gpu else "",
                 tools=("compute-sanitizer",) if point.sanitize and plan.steps else (),
                 config=config | problem.options | plan.params,
                 archive=self._packer.pack(point, definition, plan, baseline, figures),

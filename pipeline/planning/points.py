@@ -106,6 +106,9 @@ class PointMaker:
         objective = general.get("objective") or "time"
         if objective not in ("time", "energy"):
             raise unknown("objective", objective, ("time", "energy"))
+        compiler = general.get("compiler") or "nvcc"
+        if compiler not in ("nvcc", "nvrtc"):
+            raise unknown("compiler", compiler, ("nvcc", "nvrtc"))
         settings = self._check(Settings, general | {"energy": True} if objective == "energy" else general)
         options = self._check(SweepOptions, general)
         baseline = self._baseline(general["baseline"], kernel)
@@ -132,7 +135,7 @@ class PointMaker:
             figures=kernel.sources.function(general["figures"], *self._folders) if general["figures"] else None,
             sanitize=sanitize,
             objective=objective,
-            compiler=general.get("compiler") or "nvcc",
+            compiler=compiler,
             record=self._record(general, baseline),
         )
 

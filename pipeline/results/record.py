@@ -23,7 +23,7 @@ METRICS = (
 _LEADING = ("trial", "kernel", "op", "dtype", "size")
 _MIDDLE = ("device", "status", "reason")
 _TRAILING = ("flags", "bound", "baseline", "cache", "timing", "inputs", "seed", "emulated", "host", "gpu_uuid", "stage")
-_ADDED_LATER = ("ran",)
+_ADDED_LATER = ("ran", "compiler")
 
 
 @dataclass
@@ -76,6 +76,7 @@ class Result(Outcome):
     protocol: str = ""  # the limits and counts behind `timing`
     stage: str = ""
     objective: str = "time"  # what a tuning ranks this result by: time or energy
+    compiler: str = ""  # as the sweep asked; empty on the CPU device, and in formats 1 and 2
     shape_name: str = ""  # from a table of shapes
     baseline_params: dict[str, Any] = field(default_factory=dict)
     ran: str = ""  # empty in formats 1 and 2, which did not record it

@@ -210,6 +210,7 @@ class Trial:
     tools: tuple[str, ...] = ()  # NVIDIA's, to run it under afterwards
     is_timed: bool = True
     objective: str = "time"  # what it is ranked by: time or energy
+    compiler: str = ""  # the one that the sweep asked for; none on the CPU device
     stage: str = ""  # of `tune`
     config: dict[str, Any] = field(default_factory=dict, compare=False)  # config.yaml
     archive: bytes = field(default=b"", compare=False, repr=False)  # sources.zip, as far as planning knows it

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
 
-from pipeline.compilers import emulation, nvcc
+from pipeline.compilers import emulation, nvcc, nvrtc
 from pipeline.devices import nvml
 from pipeline.schema.plan import Target
 
@@ -38,6 +38,8 @@ def detect(target: Target) -> Environment:
     else:
         toolchain = {"cpu": target.name, "compiler": emulation.compiler_version()}
     found = toolchain | {"python": platform.python_version()}
+    if target.is_gpu and nvrtc.is_available():
+        found["nvrtc"] = nvrtc.installation().version
     found["gpu_uuid"] = nvml.open_sensors(target.pci_bus_id).read("uuid") or target.pci_bus_id
     for package in ("cuda-kernel-pipeline", "numpy", "pycuda"):
         with suppress(PackageNotFoundError):

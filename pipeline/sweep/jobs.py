@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from pipeline.code.identity import identity
 from pipeline.code.sources import Function
+from pipeline.compilers import nvrtc
 from pipeline.devices.cpu import cpu_name
 from pipeline.errors import UsageError
 from pipeline.results.record import Outcome, Result, pairs
@@ -27,6 +28,8 @@ class Job:
         device = target.name if target.is_gpu else f"{target.name} (emulated)"
         protocol = trial.settings.timing.model_dump(exclude={"name", "energy_s"})
         protocol |= trial.settings.model_dump(include={"warmup", "iterations"}, exclude_none=True)
+        if trial.compiler == "nvrtc":
+            protocol["compiler"] = trial.compiler
         return Result(
             **vars(outcome),
             trial=self.name,
@@ -53,6 +56,7 @@ class Job:
             protocol=pairs(protocol),
             stage=trial.stage,
             objective=trial.objective,
+            compiler=trial.compiler,
             device=f"{cpu_name()} (host)" if plan.on_host and target.is_gpu else device,
             emulated=not target.is_gpu,
             host=environment.host,
@@ -66,17 +70,25 @@ def as_jobs(trials: Sequence[Trial], environment: Environment, commit: dict[str,
     """A label has the kernel's parameters, and whatever else tells these trials apart."""
     for tool in {tool for trial in trials for tool in trial.tools}:
         _require(tool, environment)
+    if "nvrtc" not in environment.versions and any(trial.compiler == "nvrtc" for trial in trials):
+        raise nvrtc.not_installed(environment.toolchain["nvcc"])
     conditions, commit = list(map(_conditions, trials)), git_commit() if commit is None else commit
     seen = Counter(key for key, _ in {item for own in conditions for item in own.items()})
     jobs: dict[str, Job] = {}
     for trial, own in zip(trials, conditions, strict=True):
         plan, problem = trial.plan, trial.plan.problem
         kernel = re.sub(r"\W", "_", plan.kernel, flags=re.ASCII)[:60]
-        name = f"{kernel}-{problem.dtype}-{problem.size}-{identity(trial, environment.toolchain)[:10]}"
+        name = f"{kernel}-{problem.dtype}-{problem.size}-{_identity(trial, environment)[:10]}"
         shown = pairs(plan.params | {key: value for key, value in own.items() if seen[key] > 1})
         words = (plan.kernel, problem.dtype.name, problem.size, shown, trial.stage and f"({trial.stage})")
         jobs.setdefault(name, Job(name, " ".join(filter(None, words)), trial, commit))
     return list(jobs.values())
+
+
+def _identity(trial: Trial, environment: Environment) -> str:
+    """NVRTC may be installed or upgraded apart from the toolkit, which changes only the trials that use it."""
+    version = environment.versions.get("nvrtc") if "nvrtc" in trial.compiler else None
+    return identity(trial, environment.toolchain, version)
 
 
 def _require(tool: str, environment: Environment) -> None:
@@ -94,7 +106,7 @@ def _conditions(trial: Trial) -> dict[str, object]:
     tolerances = list(dict.fromkeys(problem.tolerances.values()))
     stated = tolerances[0].model_dump() if len(tolerances) == 1 else {}
     general |= {f"tolerance.{name}": value for name, value in stated.items()}
-    return {**problem.options, **inputs, **general, **peer, "timing": settings.timing.name}
+    return {**problem.options, **inputs, **general, **peer, "timing": settings.timing.name, "compiler": trial.compiler}
 
 
 def _describe(source: Source) -> str:

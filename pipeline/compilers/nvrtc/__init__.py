@@ -50,15 +50,19 @@ def is_available() -> bool:
         return False
 
 
+def not_installed(toolkit: str) -> UsageError:
+    major, minor = toolkit.split(".")[:2]
+    package = "nvidia-cuda-nvrtc-cu12" if major == "12" else "nvidia-cuda-nvrtc"
+    return UsageError(
+        f"compiler=nvrtc needs libnvrtc.so.{major}, which the toolkit of nvcc {toolkit} lacks. "
+        f"Install it (pip install '{package}=={major}.{minor}.*'), or use compiler=nvcc."
+    )
+
+
 def installation() -> Installation:
     if found := _installation():
         return found
-    major, minor = nvcc.version().split(".")[:2]
-    package = "nvidia-cuda-nvrtc-cu12" if major == "12" else "nvidia-cuda-nvrtc"
-    raise UsageError(
-        f"compiler=nvrtc needs libnvrtc.so.{major}, which the toolkit of {nvcc.find_nvcc()} lacks. "
-        f"Install it (pip install '{package}=={major}.{minor}.*'), or use compiler=nvcc."
-    )
+    raise not_installed(nvcc.version())
 
 
 @cache
