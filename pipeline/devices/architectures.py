@@ -14,12 +14,15 @@ _CARDS = {
     "sm_89": ("L40S", 142, 99),
     "sm_90": ("H100", 132, 227),
     "sm_100": ("B200", 148, 227),
+    "sm_103": ("B300", 148, 227),
+    "sm_110": ("Thor", 20, 227),
     "sm_120": ("RTX 5090", 170, 99),
+    "sm_121": ("GB10", 48, 99),
 }
 
 
 def nominal_target(arch: str) -> Target:
-    if (name := re.sub(r"^(?:sm_?)?(\d+)\.?(\d)a?$", r"sm_\1\2", arch.lower())) not in _CARDS:
+    if (name := re.sub(r"^(?:sm_?)?(\d+)\.?(\d)[af]?$", r"sm_\1\2", arch.lower())) not in _CARDS:
         raise unknown("architecture", arch, _CARDS)
     card, sms, shared_kib = _CARDS[name]
     return Target(card, int(name.removeprefix("sm_")), sms, shared_kib * 1024)

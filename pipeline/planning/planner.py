@@ -80,7 +80,10 @@ def requirements(definition: Definition, problem: Problem, params: Params, targe
 
 
 def _architecture(needed: str | None, target: Target) -> str:
-    """The architecture to compile for. In a YAML, `sm_80` means that or later, and `sm_90a` means exactly that."""
+    """The architecture to compile for.
+
+    In a YAML, `sm_80` means that or later, `sm_90a` exactly that, and `sm_100f` that or a later sm_10x.
+    """
     own = f"sm_{target.capability}" if target.is_gpu else "cpu"
     if needed is None:
         return own
@@ -91,6 +94,11 @@ def _architecture(needed: str | None, target: Target) -> str:
     if needed.endswith("a"):
         if needed != f"{own}a":
             raise Skip(f"needs {needed}, and this GPU is {own}")
+        return needed
+    if needed.endswith("f"):
+        first = int(needed[3:-1])
+        if target.capability < first or target.capability // 10 != first // 10:
+            raise Skip(f"needs a GPU of the family {needed}, and this GPU is {own}")
         return needed
     if target.capability < int(needed.removeprefix("sm_")):
         raise Skip(f"needs {needed} or later, and this GPU is {own}")

@@ -170,7 +170,7 @@ class Step(Strict):
 class Kernel(Strict):
     op: Op
     dtypes: list[str] = Field(min_length=1)
-    arch: str | None = Field(None, pattern=r"^(host|sm_\d{2,3}a?)$")
+    arch: str | None = Field(None, pattern=r"^(host|sm_\d{2,3}[af]?)$")
     peak: Expression = "T, 1"  # the type whose arithmetic it uses, and how many operations of it make one
     params: dict[str, Param] = {}
     defaults: Reference | None = None
