@@ -40,6 +40,13 @@ struct Barrier {
         "again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;\n"
         "@!done bra again; }" ::"r"(address), "r"(parity) : "memory");
   }
+  // Waits for what other blocks of the cluster `send`, whose writes are released at the cluster's scope.
+  __device__ void wait_for_cluster(int parity) const {
+    asm volatile(
+        "{ .reg .pred done;\n"
+        "again: mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 done, [%0], %1;\n"
+        "@!done bra again; }" ::"r"(address), "r"(parity) : "memory");
+  }
 };
 
 __device__ inline void prefetch(const CUtensorMap& map) { asm volatile("prefetch.tensormap [%0];" ::"l"(&map)); }
@@ -51,11 +58,25 @@ __device__ inline bool elect_one() {
   return elected;
 }
 
-// Writes to another block of the cluster, and counts the 8 bytes at that block's barrier.
+// Writes to another block of the cluster, and counts the bytes at that block's barrier.
+#if __CUDACC_VER_MAJOR__ == 12 && __CUDACC_VER_MINOR__ == 0  // which has no st.async
+template <class T>
+__device__ inline void send(T value, int rank, uint32_t to, Barrier arrival) {
+  *static_cast<T*>(__cluster_map_shared_rank(__cvta_shared_to_generic(to), rank)) = value;
+  asm volatile("fence.acq_rel.cluster; mbarrier.complete_tx.relaxed.cluster.shared::cluster.b64 [%0], %1;" ::"r"(
+                   in_block(arrival.address, rank)), "n"(sizeof value) : "memory");
+}
+#else
 __device__ inline void send(float2 value, int rank, uint32_t to, Barrier arrival) {
   asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v2.f32 [%0], {%1, %2}, [%3];" ::"r"(
                    in_block(to, rank)), "f"(value.x), "f"(value.y), "r"(in_block(arrival.address, rank)) : "memory");
 }
+__device__ inline void send(uint4 value, int rank, uint32_t to, Barrier arrival) {
+  asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%1, %2, %3, %4}, [%5];" ::"r"(
+                   in_block(to, rank)), "r"(value.x), "r"(value.y), "r"(value.z), "r"(value.w),
+               "r"(in_block(arrival.address, rank)) : "memory");
+}
+#endif
 
 // Out of range, a load gives zeros and a store does nothing. A multicast lands in every block of the mask.
 template <bool Multicast>
