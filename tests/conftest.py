@@ -42,6 +42,13 @@ def gpu(make_lab):
     return make_lab("cuda")
 
 
+@pytest.fixture
+def hopper(gpu):
+    if gpu.device.target.capability != 90:
+        pytest.skip("needs a Hopper GPU")
+    return gpu
+
+
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def kind(request):
     return request.param

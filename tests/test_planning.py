@@ -50,9 +50,9 @@ def test_a_baseline_gets_one_row_for_each_problem_and_comes_first():
         ("tile=64", "a block of 4096 threads exceeds the limit of 1024"),
         ("tile=0", "outside the limits"),
         ("dtype=fp8", "has no fp8"),
-        ("kernel=wgmma_gemm accumulate=true", "does not support accumulate"),
+        ("kernel=cupy_gemm accumulate=true", "does not support accumulate"),
         ("kernel=cublas_gemm dtype=fp8", "requires T != fp8 or layout == 'nt' (T=fp8, layout=nn)"),
-        ("kernel=wgmma_gemm tile_n=100", "tile_n must be one of"),
+        ("kernel=wgmma_gemm tile_n=100", "tile_n must be a multiple of 8"),
     ],
 )
 def test_what_cannot_run_is_skipped_with_its_reason(words, reason):

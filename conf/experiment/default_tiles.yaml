@@ -1,5 +1,5 @@
 # @package _global_
-# wgmma_gemm's default tiles against every other tiling, on shapes that its rule was not fitted to.
+# wgmma_gemm's default tiles against a coarse grid of others, on shapes that its rule was not fitted to.
 # In each table the default is the trial that was run first.
 kernel: wgmma_gemm
 warmup: 5

@@ -2,14 +2,16 @@ op: gemm
 dtypes: [bf16, fp16, tf32, int8, fp8]
 arch: sm_90a
 params:
-  tile_m: {values: [64, 128]}
-  tile_n: {values: [64, 128, 192, 256]}
+  tile_m: {values: [64, 128, 192, 256]}
+  tile_n: {values: [16, 32, 64, 96, 128, 160, 192, 224, 256]}
   split: {values: [1, 2, 4, 8]}
   cluster_m: {values: [1, 2]}
   cluster_n: {values: [1, 2]}
   stages: {values: [4, 6, 8]}
-choose: gemm/hopper/geometry.py:fallback
-derive: gemm/hopper/geometry.py:wgmma
+  stream_k: {values: [false, true]}
+  swap: {values: [false, true]}
+choose: gemm/hopper_kernels.py:fallback
+derive: gemm/hopper_kernels.py:wgmma
 let:
   step: 128 // sizeof(T)     # the k of one stage
   # TMA needs rows of a multiple of 16 bytes, and only 16-bit types take a row-major B. Anything else is packed first.
@@ -23,15 +25,21 @@ let:
   b_pitch: align(b_cols, step if b_cols > step else step // 4)
   b_run: (32 if transposes else 16) // sizeof(T)
   packed_bytes: (packs_a * m * a_pitch + packs_b * b_rows * b_pitch) * sizeof(T)
-  use_naive: packed_bytes > 2 * ((m + n) * k * sizeof(T) + m * n * sizeof(Out))
+  is_thin: packed_bytes > 2 * ((m + n) * k * sizeof(T) + m * n * sizeof(Out))
+  stand_in: None if not is_thin else 'mma_gemm' if sizeof(T) == 2 else 'tf32_gemm' if T == tf32 else 'naive_gemm'
+  turns_c: swap and sizeof(Out) == 2
   rows_128b_aligned: (packs_a or k % step == 0) and (packs_b or b_cols % step == 0)
 workspace:
   a_packed: T[m, a_pitch] if packs_a else None
   b_packed: T[b_rows, b_pitch] if packs_b else None
+  partials: uint32[handover_words] if stream_k else None
 tensor_maps:
   a_map: {of: a_packed or a, box: "a_box, step", swizzle: 128}
   b_map: {of: b_packed or b, box: "b_box, step", swizzle: 128}
-  c_map: {of: c if by_tma else None, box: "16, 128 // sizeof(Out)", swizzle: 128}
+  c_map:
+    of: c if c_aligned else None
+    box: (64, 16) if turns_c else (16, 128 // sizeof(Out))
+    swizzle: 32 if turns_c else 128
 steps:
   - launch: gemm/hopper/pack.cu:pack
     when: a_packed
@@ -41,14 +49,18 @@ steps:
     args: a, a_packed, int64(m), int64(k), int64(a_pitch)
   - launch: gemm/hopper/pack.cu:pack
     when: b_packed
+    dependent: packs_a
     template: T, b_run, transposes
     grid: cdiv(align(b_rows, 128) * b_pitch // b_run, 256)
     block: 256
     args: b, b_packed, int64(b_rows), int64(b_cols), int64(b_pitch)
   - launch: gemm/wgmma.cu:wgmma_gemm
-    template: T, Out, b_row_major, by_tma, tile_m, tile_n, stages, cluster_m, cluster_n, split
+    dependent: packs_a or packs_b
+    template: >-
+      T, Out, b_row_major, c_aligned, swap, accumulate,
+      tile_m, tile_n, stages, cluster_m, cluster_n, split, schedule
     defines: {LAUNCH_THREADS: threads, LAUNCH_SHARED_BYTES: shared_bytes}
     grid: blocks
     block: threads
     shared: shared_bytes
-    args: a_map, b_map, c_map or a_map, c, int32(m), int32(n), int32(k)
+    args: a_map, b_map, c_map or a_map, c, partials, int32(m), int32(n), int32(k)

@@ -1,13 +1,15 @@
 // Adds exact int32 on the int8 tensor cores. Modulo 2^32, a value is four signed bytes, x = sum of x_i 256^i, and a
 // product is the ten byte products with i + j < 4. Bytes that are zero in a whole operand are left out.
-#include "hopper/main_loop.cuh"
+#include "hopper/epilogue.cuh"
 #include "hopper/row_fragment.cuh"
 
 // A row of `limbs` is four planes of `pitch` bytes, lowest first. `used` gathers the bits of all the bytes.
 template <int N, bool Transposed>
 __global__ void pack_limbs(const int32_t* __restrict__ source, int8_t* __restrict__ limbs, uint32_t* used, int operand,
                            int64_t rows, int64_t cols, int64_t pitch) {
+  launch_dependents();
   const RowFragment<int32_t, N, Transposed> fragment(source, rows, cols, pitch);
+  await_prerequisites();
   // Adding 128 to each byte lets the carries through; flipping the top bits then takes the 128 off again.
   const auto bytes = [&](int i) { return (uint32_t(fragment.at[i]) + 0x80808080u) ^ 0x80808080u; };
   uint32_t seen = 0;
@@ -26,19 +28,23 @@ struct Limbs : Plain<int8_t> {
   int a_top, b_top, pitch;  // each operand's highest byte that is not always zero
 
   // Horner's rule: from the highest weight down, shifting the sums by a byte between weights.
-  template <class Pass>
-  __device__ void for_each_pass(Pass pass) const {
+  template <class Run>
+  __device__ void for_each_pass(const Work& work, Run run) const {
     for (int weight = min(3, a_top + b_top); weight >= 0; --weight)
-      for (int i = max(0, weight - b_top), last = min(weight, a_top); i <= last; ++i)
-        pass(i * pitch, (weight - i) * pitch, i == last && weight > 0 ? 8 : 0);
+      for (int i = max(0, weight - b_top), last = min(weight, a_top); i <= last; ++i) {
+        const int shift = i == last && weight > 0 ? 8 : 0;
+        run(Pass{work.first_step, work.steps, i * pitch, (weight - i) * pitch}, [&](uint32_t sum) { return sum << shift; });
+      }
   }
 };
 
-template <bool StoreByTma, int... Tiles>
+template <bool Aligned, bool Accumulate, int... Tiles>
 __global__ void __launch_bounds__(Tiling<Tiles...>::threads, 1) __cluster_dims__(Tiling<Tiles...>::cluster)
 limb_gemm(const __grid_constant__ CUtensorMap a, const __grid_constant__ CUtensorMap b,
-          const __grid_constant__ CUtensorMap c_map, int32_t* c, const uint32_t* used, int m, int n, int pitch) {
+          const __grid_constant__ CUtensorMap c_map, int32_t* c, void* partials, const uint32_t* used,
+          int m, int n, int pitch) {
+  await_prerequisites();
   const auto top = [&](int operand) { return __shfl_sync(~0u, (31 - __clz(used[operand] | 1)) / 8, 0); };
-  hopper_gemm<Tiling<Tiles...>>(a, b, Output<int32_t, StoreByTma>{c_map, c, m, n}, pitch,
-                                Limbs{{}, top(0), top(1), pitch});
+  hopper_gemm<Tiling<Tiles...>>(a, b, Output<int32_t, Aligned, false, Accumulate>{c_map, c, m, n}, pitch,
+                                Limbs{{}, top(0), top(1), pitch}, partials);
 }

@@ -11,6 +11,11 @@ def row_index(shape: tuple[int, int]) -> np.ndarray:
     return np.broadcast_to(np.arange(shape[0], dtype=np.float64)[:, None], shape)
 
 
+def wide_range(shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
+    """Signed values from 1e-12 to 1e12 within each row, which the guards of modular_gemm and split_gemm exist for."""
+    return rng.uniform(-1, 1, shape) * 10.0 ** rng.integers(-12, 13, shape)
+
+
 def prk_checksum(
     m: int, n: int, k: int, runs: int, accumulated: dict[str, np.ndarray], samples_ms: np.ndarray
 ) -> dict[str, float]:

@@ -1,65 +1,83 @@
 // The main loop of every Hopper product. A producer thread streams tiles into a ring of stages with TMA, and runs
-// ahead across tiles; one or two consumer warpgroups multiply them. A recipe says what is multiplied.
+// ahead across tiles; consumer warpgroups multiply them. A recipe says what is multiplied, and an epilogue where the
+// sums go. docs/hopper.md describes it.
 #pragma once
-#include "common/wgmma.cuh"
-#include "epilogue.cuh"
+#include "common/dependent.cuh"
+#include "recipe.cuh"
+#include "tiling.cuh"
 
-// The recipe for an ordinary product. Others derive from it, and hide what they change.
-template <class T, bool BRowMajor = false>
-struct Plain {
-  using Element = T;
-  static constexpr bool b_row_major = BRowMajor;
-  // Tensor cores truncate as they add. Two-level accumulation starts each stage from zero, and adds it up in fp32.
-  static constexpr bool two_level = std::is_same_v<T, __nv_fp8_e4m3>;
-  // A stage is four slices of 32 bytes. Product i takes slice `a_slice(i)` of A and `b_slice(i)` of B.
-  static constexpr int products = 4;
-  __device__ static constexpr int a_slice(int i) { return i; }
-  __device__ static constexpr int b_slice(int i) { return i; }
-
-  // A tile is made in passes over k, which start at these columns of A and B. After each, integer sums shift left.
-  template <class Pass>
-  __device__ void for_each_pass(Pass pass) const { pass(0, 0, 0); }
-  __device__ Sum<T> finish(Sum<T> sum, int, int) const { return sum; }
-};
-
-// Each block loads its part of a tile that it shares, and multicasts it to the blocks beside or below it.
-template <class Shape, class Recipe>
-__device__ inline void load_stage(const Ring<Shape>& ring, const CUtensorMap& a, const CUtensorMap& b,
-                                  int top, int left, int a_k, int b_k) {
-  constexpr int cluster_m = Shape::cluster_m, cluster_n = Shape::cluster_n;
-  // The multicast masks have a bit for each block of the cluster that needs the same rows of A, or of B.
-  constexpr int column = (1 << cluster_m) - 1, row = ((1 << Shape::multicast) - 1) / column;
-  const uint16_t beside = row << Shape::rank_m(), below = column << Shape::rank_n() * cluster_m;
-  ring.empty().wait(ring.parity ^ 1);
-  ring.full().arrive_expecting(Shape::stage_bytes);
-  const int a_part = Shape::rank_n() * (Shape::tile_m / cluster_n);
-  tma_load<(cluster_n > 1)>(ring.a() + 128 * a_part, a, top + a_part, a_k, ring.full(), beside);
-  if constexpr (Recipe::b_row_major) {
-    // Boxes are 64 columns wide. Neighbours take whole boxes where those divide evenly, else some rows of each.
-    constexpr bool whole = Shape::tile_n / 64 % cluster_m == 0;
-    const int first_box = whole ? Shape::rank_m() * 64 : 0, b_part = whole ? 0 : Shape::rank_m() * (64 / cluster_m);
+// Loads one operand's tile of `Rows` rows. `Sharers` blocks need it: each loads a part, and multicasts that.
+template <int Rows, int Sharers, bool MnMajor>
+__device__ inline void load_tile(uint32_t to, const CUtensorMap& map, Place from, int rank, Barrier full,
+                                 uint16_t mask) {
+  if constexpr (MnMajor) {
+    // Boxes are 64 columns wide. Sharers take whole boxes where those divide evenly, else some rows of each.
+    static_assert(Rows % 64 == 0);
+    constexpr bool whole = Rows / 64 % Sharers == 0;
+    const int first_box = whole ? rank * 64 : 0, part = whole ? 0 : rank * (64 / Sharers);
 #pragma unroll
-    for (int i = 0; i < Shape::tile_n; i += whole ? 64 * cluster_m : 64) {
+    for (int i = 0; i < Rows; i += whole ? 64 * Sharers : 64) {
       const int box = first_box + i;
-      tma_load<(cluster_m > 1)>(ring.b() + 128 * (box + b_part), b, b_k + b_part, left + box, ring.full(), below);
+      tma_load<(Sharers > 1)>(to + 128 * (box + part), map, from.col + part, from.row + box, full, mask);
     }
-  } else {
-    const int b_part = Shape::rank_m() * (Shape::tile_n / cluster_m);
-    tma_load<(cluster_m > 1)>(ring.b() + 128 * b_part, b, left + b_part, b_k, ring.full(), below);
+  } else if constexpr (Rows % (8 * Sharers) == 0) {
+    const int part = rank * (Rows / Sharers);
+    tma_load<(Sharers > 1)>(to + 128 * part, map, from.row + part, from.col, full, mask);
+  } else if (rank == 0) {  // the swizzle repeats every eight rows, so a part cannot start between
+    tma_load<true>(to, map, from.row, from.col, full, mask);
+  }
+}
+
+// The bytes that arrive in a stage. TMA is slow to fill a box with zeros, so where a block has one tile and the
+// operand is shorter than that, geometry.py cuts the box down to the operand.
+template <class Shape, class Recipe>
+__device__ inline int loaded_bytes(int m, int n) {
+  if constexpr (Shape::schedule != Schedule::one_tile || Shape::multicast > 1) return Shape::stage_bytes;
+  const int a_rows = Recipe::a_mn_major ? Shape::tile_m : min(m, Shape::tile_m);
+  const int b_rows = Recipe::b_mn_major ? Shape::tile_n : min(n, Shape::tile_n);
+  return 128 * (a_rows + b_rows);
+}
+
+template <class Shape, class Recipe>
+__device__ inline void produce(const CUtensorMap& a, const CUtensorMap& b, const TileGrid& grid, int bytes,
+                               const Recipe& recipe) {
+  // The multicast masks have a bit for each block of the cluster that needs the same rows of A, or of B.
+  constexpr int column = (1 << Shape::cluster_m) - 1, row = ((1 << Shape::multicast) - 1) / column;
+  const uint16_t beside = row << Shape::rank_m(), below = column << Shape::rank_n() * Shape::cluster_m;
+  Ring<Shape> ring;
+  Shape::for_each_work(grid, [&](const Work& work) {
+    recipe.for_each_pass(work, [&](const Pass& pass, auto) {
+#pragma unroll 1
+      for (int step = pass.first_step; step < pass.first_step + pass.steps; ++step, ring.advance()) {
+        ring.empty().wait(ring.parity ^ 1);
+        ring.full().arrive_expecting(bytes);
+        load_tile<Shape::tile_m, Shape::cluster_n, Recipe::a_mn_major>(
+            ring.a(), a, recipe.a_place(work, pass, step, Shape::top(work)), Shape::rank_n(), ring.full(), beside);
+        load_tile<Shape::tile_n, Shape::cluster_m, Recipe::b_mn_major>(
+            ring.b(), b, recipe.b_place(work, pass, step, Shape::left(work)), Shape::rank_m(), ring.full(), below);
+      }
+    });
+  });
+  launch_dependents();
+  // A block must not end while its neighbours still have stages to release in it.
+  if constexpr (Shape::multicast > 1) {
+#pragma unroll 1
+    for (int i = 0; i < Shape::stages; ++i, ring.advance()) ring.empty().wait(ring.parity ^ 1);
   }
 }
 
 // Starts one stage's products, and does not wait for them.
 template <class Recipe, class S, int Count>
 __device__ inline void multiply_stage(S (&acc)[Count], uint32_t a, uint32_t b, bool add) {
-  constexpr int b_step = Recipe::b_row_major ? 16 * 128 : 32;
-  const uint64_t a_tile = descriptor(a), b_tile = descriptor(b, Recipe::b_row_major ? 64 * 128 : 16);
+  constexpr int a_step = Recipe::a_mn_major ? 16 * 128 : 32, b_step = Recipe::b_mn_major ? 16 * 128 : 32;
+  const uint64_t a_tile = descriptor(a, Recipe::a_mn_major ? 64 * 128 : 16);
+  const uint64_t b_tile = descriptor(b, Recipe::b_mn_major ? 64 * 128 : 16);
   pin(acc);
   wgmma_fence();
 #pragma unroll
   for (int i = 0; i < Recipe::products; ++i)
-    wgmma<typename Recipe::Element, Recipe::b_row_major>(
-        acc, a_tile + Recipe::a_slice(i) * 32 / 16, b_tile + Recipe::b_slice(i) * b_step / 16, add || i > 0);
+    wgmma<typename Recipe::Element, Recipe::a_mn_major, Recipe::b_mn_major>(
+        acc, a_tile + Recipe::a_slice(i) * a_step / 16, b_tile + Recipe::b_slice(i) * b_step / 16, add || i > 0);
   wgmma_commit();
 }
 
@@ -70,17 +88,21 @@ __device__ inline void release(Barrier empty) {
   if (Shape::multicast > 1 && lane < Shape::multicast) empty.arrive_in(lane);
 }
 
+// The registers that two-level accumulation needs for one stage's sums. The widest tiles go in two halves.
+template <class Shape, class Recipe>
+constexpr int stage_sums = !Recipe::two_level ? 0 : Shape::tile_n > 192 ? Shape::tile_n / 4 : Shape::tile_n / 2;
+
 // One pass over k. `meanwhile` runs while the tensor cores are busy.
 template <class Recipe, class Shape, class S, int Count, class Meanwhile>
 __device__ inline void multiply_pass(S (&acc)[Count], Ring<Shape>& ring, int a_offset, int steps, bool add,
                                      Meanwhile meanwhile) {
   Barrier previous;
   __builtin_assume(steps > 0);
+#pragma unroll 1
   for (int step = 0; step < steps; ++step, ring.advance()) {
     ring.full().wait(ring.parity);
     if constexpr (Recipe::two_level) {
-      // The widest tile goes in two halves, to fit the registers. While one warpgroup adds, the other multiplies.
-      constexpr int part = Count > 96 ? Count / 2 : Count;
+      constexpr int part = stage_sums<Shape, Recipe>;
 #pragma unroll
       for (int first = 0; first < Count; first += part) {
         S partial[part];
@@ -89,6 +111,7 @@ __device__ inline void multiply_pass(S (&acc)[Count], Ring<Shape>& ring, int a_o
         wgmma_wait<0>();
         pin(partial);
         if (first + part == Count) release<Shape>(ring.empty());
+        // While one warpgroup adds, another multiplies.
 #pragma unroll
         for (int i = 0; i < part; ++i) acc[first + i] += partial[i];
       }
@@ -107,26 +130,40 @@ __device__ inline void multiply_pass(S (&acc)[Count], Ring<Shape>& ring, int a_o
   }
 }
 
-// `k` counts elements of the recipe's type, and must give every block of a split at least one stage.
-template <class Shape, class Recipe, class Destination>
-__device__ inline void hopper_gemm(const CUtensorMap& a, const CUtensorMap& b, const Destination& out, int k,
-                                   const Recipe& recipe) {
-  using T = typename Recipe::Element;
-  extern __shared__ __align__(1024) unsigned char shared[];
-  Ring<Shape> ring{shared_address(shared)};
-  constexpr int depth = 128 / sizeof(T);
-  const int warp = __shfl_sync(~0u, threadIdx.x / 32, 0);  // tells the compiler that it is uniform
-  const int all_steps = cdiv<unsigned>(k, depth), first_step = all_steps * Shape::rank_k() / Shape::split;
-  const int steps = all_steps * (Shape::rank_k() + 1) / Shape::split - first_step;
+template <class Shape, class Recipe, class Epilogue>
+__device__ inline void consume(const TileGrid& grid, int warp, const Recipe& recipe, Epilogue epilogue) {
+  Ring<Shape> ring;
+  Shape::for_each_work(grid, [&](const Work& work) {
+    Sum<typename Recipe::Element> acc[Shape::tile_n / 2] = {};
+    bool add = false;
+    recipe.for_each_pass(work, [&](const Pass& pass, auto after) {
+      multiply_pass<Recipe>(acc, ring, warp / 4 * 64 * 128, pass.steps, add, [&] { epilogue.meanwhile(); });
+#pragma unroll
+      for (auto& sum : acc) sum = after(sum);
+      add = true;
+    });
+    epilogue.take(acc, work, Shape::top(work) + 16 * warp, Shape::left(work));
+  });
+  await_tma_stores<0>();
+}
 
+// Multiplies m rows of `a` by n rows of `b`. Each consumer warp gets an epilogue from make_epilogue(warp), and gives
+// it the warp's 16 rows of each tile with take(acc, work, top, left). Every work must have at least one step.
+template <class Shape, class Recipe, class MakeEpilogue>
+__device__ inline void main_loop(const CUtensorMap& a, const CUtensorMap& b, int m, int n, const TileGrid& grid,
+                                 const Recipe& recipe, MakeEpilogue make_epilogue) {
+  const int warp = __shfl_sync(~0u, threadIdx.x / 32, 0);  // tells the compiler that it is uniform
   if (warp == Shape::consumer_warps && elect_one()) {
     prefetch(a);
     prefetch(b);
   }
-  if (threadIdx.x < Shape::stages) {
-    const Ring<Shape> slot{ring.base, int(threadIdx.x)};
-    slot.full().init(1);
-    slot.empty().init(Shape::consumer_warps * Shape::multicast);
+  // One thread for each kind of barrier. Given a barrier each, the lanes of a warp would take slow turns.
+  if (warp < 2 && elect_one()) {
+    Ring<Shape> slot;
+    if (Shape::split > 1 && warp == 0) slot.received().init(1);
+#pragma unroll
+    for (slot.stage = 0; slot.stage < Shape::stages; ++slot.stage)
+      (warp ? slot.empty() : slot.full()).init(warp ? Shape::consumer_warps * Shape::multicast : 1);
     Barrier::publish_inits();
   }
   if constexpr (Shape::multicast > 1) {
@@ -135,48 +172,13 @@ __device__ inline void hopper_gemm(const CUtensorMap& a, const CUtensorMap& b, c
   } else {
     __syncthreads();
   }
+  await_prerequisites();
 
   if (warp >= Shape::consumer_warps) {
-    if constexpr (Shape::tile_m == 128) shrink_registers<40>();
-    if (warp > Shape::consumer_warps || !elect_one()) return;
-    Shape::for_each_tile(out.m, out.n, [&](int top, int left, bool) {
-      recipe.for_each_pass([&](int a_start, int b_start, int) {
-        for (int step = first_step; step < first_step + steps; ++step, ring.advance())
-          load_stage<Shape, Recipe>(ring, a, b, top, left, a_start + step * depth, b_start + step * depth);
-      });
-    });
-    // A block must not end while its neighbours still have stages to release in it.
-    if constexpr (Shape::multicast > 1)
-      for (int i = 0; i < Shape::stages; ++i, ring.advance()) ring.empty().wait(ring.parity ^ 1);
+    if constexpr (Shape::warpgroups > 1) shrink_registers<Shape::producer_registers>();
+    if (warp == Shape::consumer_warps && elect_one()) produce<Shape>(a, b, grid, loaded_bytes<Shape, Recipe>(m, n), recipe);
   } else {
-    if constexpr (Shape::tile_m == 128) grow_registers<232>();
-    if (Destination::by_tma && threadIdx.x == 0) prefetch(out.map);
-    constexpr int held = Recipe::two_level && Shape::tile_n > 128 ? 0 : 4;  // as many as the registers allow
-    Epilogue<Shape, Destination, held> epilogue(out, shared + Shape::chunks_at + warp * 2 * Shape::chunk_bytes);
-    const auto finish = [&](Sum<T> sum, int row, int col) { return recipe.finish(sum, row, col); };
-    Sum<T> acc[Shape::tile_n / 2];
-    Shape::for_each_tile(out.m, out.n, [&](int top, int left, bool is_last) {
-      bool add = false;
-      if constexpr (Recipe::two_level) {
-#pragma unroll
-        for (auto& sum : acc) sum = 0;
-      }
-      recipe.for_each_pass([&](int, int, int shift) {
-        multiply_pass<Recipe>(acc, ring, warp / 4 * 64 * 128, steps, add, [&] { epilogue.write_next(); });
-        if constexpr (std::is_integral_v<T>) {
-#pragma unroll
-          for (auto& sum : acc) sum <<= shift;
-        }
-        add = true;
-      });
-      if constexpr (Shape::split > 1) {
-        reduce_in_cluster<Shape>(acc, shared, out, top + 16 * warp, left, finish);
-      } else {
-        epilogue.flush();
-        if (is_last) epilogue.take_last(acc, top + 16 * warp, left, finish, shared);
-        else epilogue.take(acc, top + 16 * warp, left, finish);
-      }
-    });
-    await_tma_stores<0>();
+    if constexpr (Shape::warpgroups > 1) grow_registers<Shape::consumer_registers>();
+    consume<Shape>(grid, warp, recipe, make_epilogue(warp));
   }
 }

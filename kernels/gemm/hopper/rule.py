@@ -1,7 +1,6 @@
-"""Estimates the time of a Hopper product under a tiling. geometry.py takes the legal tiling with the least.
+"""The tile rule that stored sweeps of format 2 name by its path. They replay with it, so it must not change.
 
-Times are in clocks of one SM. The constants were fitted to timings of every bf16 tiling on an H100, over many
-shapes; only the penalty for two-level accumulation is an estimate.
+It takes the tiling with the least estimated time, in clocks of one SM. The built-in kernels use cost.py.
 """
 
 import math

@@ -1,0 +1,1 @@
+"""The Python side of the Hopper loop: its tilings, their cost and their launch."""

@@ -1,0 +1,149 @@
+"""Estimates the time of a Hopper product under a tiling. geometry.py takes the legal tiling with the least.
+
+`demand` counts what a tiling asks of the card, and `estimate` prices that with constants, which
+`python -m benchmarks.hopper_rule` fits to recorded timings.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .tiling import STAGE_ROW_BYTES, Loop, Tiling, cdiv, launched_clusters, resident_clusters
+
+_BAND_ROWS = 2048  # as in tiling.cuh
+_L2_BYTES = 24e6  # that stay from one wave to the next
+
+
+class Constants(NamedTuple):
+    """Times are in nanoseconds, and rates in bytes for each. A row is 128 bytes of one operand in one stage."""
+
+    launch: float = 1800
+    cluster_launch: float = 5.54
+    multicast_launch: float = 305
+    column: float = 0.802  # for a warpgroup to multiply one column of its tile by one stage
+    crowding: float = 0.519  # the share that the power limit adds to that, with every SM busy
+    shared_row: float = 0.388  # to read or write a row in shared memory
+    step_latency: float = 28
+    two_level_latency: float = 34.4  # of waiting for each stage's sums
+    two_level_column: float = 0.198  # of adding them, where no other warpgroup hides it
+    load_latency: float = 694
+    multicast_latency: float = 76.5
+    sm_rate: float = 1040
+    l2_rate: float = 8420
+    merged_readers: float = 19.8  # requests for one row merge on their way to L2, down to about this many
+    scattered_readers: float = 252  # the same under stream-K, whose blocks are at different places in k
+    misaligned: float = 1.8  # the factor on traffic where rows start within a line of L2
+    dram_rate: float = 3260
+    reread_share: float = 0.0897  # what an operand that a later wave reads again costs, relative to its first reading
+    traffic_power: float = 0.00984  # the share of L2's time that adds to the arithmetic's, through the power limit
+    tile: float = 25
+    stored_element: float = 0.0212  # in each tile but the last
+    last_element: float = 0.0342
+    scattered_element: float = 0.0155  # more, where sums go straight from the registers
+    reduction: float = 243
+    reduced_element: float = 0.214
+    handover: float = 2000
+    handed_element: float = 0.0215
+    overlap: float = 3.2  # limits on a step that act at once combine as a norm of this order
+    dram_overlap: float = 2.41
+
+
+H100 = Constants()
+
+
+class Demand(NamedTuple):
+    """Each field is a number, or an array with one for each tiling."""
+
+    steps: Any  # of one block
+    waves: Any
+    stages: Any
+    busy_share: Any  # of the SMs
+    warpgroups: Any
+    columns: Any  # that a warpgroup multiplies in a step
+    two_level_columns: Any
+    loaded_rows: Any  # by a block in a step
+    shared_rows: Any  # read and written in shared memory in a step
+    a_rows: Any  # requested by all blocks in a step
+    b_rows: Any
+    a_readers: Any  # that request the same row at once
+    b_readers: Any
+    is_misaligned: Any
+    operand_bytes: Any
+    reread_bytes: Any
+    area: Any  # of a tile
+    is_scattered: Any
+    split: Any
+    multicast: Any
+    handovers: Any  # that one block waits for
+
+
+def demand(tiling: Tiling, stages: int, loop: Loop, sms: int) -> Demand:
+    rows, cols = loop.sides(tiling)
+    tiles = loop.cluster_tiles(tiling)
+    clusters = min(launched_clusters(tiling, loop, sms), resident_clusters(tiling.cluster, sms))
+    waves = tiles / clusters if tiling.stream_k else cdiv(tiles, clusters)
+    # The tiles in flight form a rectangle, which is at most one band high unless it spans the whole width.
+    down, across = cdiv(rows, tiling.tile_m * tiling.cluster_m), cdiv(cols, tiling.tile_n * tiling.cluster_n)
+    in_flight = min(clusters, down * across)
+    high = min(down, max(_BAND_ROWS // (tiling.tile_m * tiling.cluster_m), in_flight / across))
+    a_rows, b_rows = rows / (down * tiling.cluster_m), cols / (across * tiling.cluster_n)
+    row_bytes = loop.k_steps * STAGE_ROW_BYTES
+    operand_bytes = loop.layers * (rows + cols) * row_bytes
+    wave_bytes = (rows * high / down + cols * in_flight / high / across) * row_bytes
+    blocks = clusters * tiling.cluster
+    is_transposable = loop.out_bytes == 2 and loop.c_aligned
+    return Demand(
+        steps=waves * loop.passes * cdiv(loop.k_steps, tiling.split),
+        waves=max(1, waves),
+        stages=stages,
+        busy_share=blocks / sms,
+        warpgroups=tiling.warpgroups,
+        columns=loop.work * tiling.tile_n,
+        two_level_columns=loop.two_level * tiling.tile_n,
+        loaded_rows=a_rows + b_rows,
+        shared_rows=loop.work * tiling.warpgroups * (64 + tiling.tile_n) + a_rows + b_rows,
+        a_rows=blocks * a_rows / tiling.cluster_n,
+        b_rows=blocks * b_rows / tiling.cluster_m,
+        a_readers=in_flight / high,
+        b_readers=high,
+        is_misaligned=not loop.rows_128b_aligned,
+        operand_bytes=operand_bytes,
+        reread_bytes=max(0, waves * wave_bytes - operand_bytes) * min(1, wave_bytes / _L2_BYTES),
+        area=a_rows * b_rows,
+        is_scattered=tiling.tile_n * loop.out_bytes < 128 or (tiling.swap and not is_transposable),
+        split=tiling.split,
+        multicast=tiling.cluster_m * tiling.cluster_n,
+        handovers=max(1, clusters / tiles) if tiling.stream_k else 0,
+    )
+
+
+def stacked(demands: Sequence[Demand]) -> Demand:
+    return Demand(*np.array(demands, float).T)
+
+
+def _together(order: float, *limits: Any) -> Any:
+    return sum(limit**order for limit in limits) ** (1 / order)
+
+
+def _step_time(d: Demand, c: Constants) -> Any:
+    most = np.where(d.handovers, c.scattered_readers, c.merged_readers)
+    requested = d.a_rows / (1 + (d.a_readers - 1) / most) + d.b_rows / (1 + (d.b_readers - 1) / most)
+    l2 = requested * STAGE_ROW_BYTES * np.where(d.is_misaligned, c.misaligned, 1) / c.l2_rate
+    multiplying = d.columns * c.column * (1 + c.crowding * d.busy_share)
+    adding = multiplying + c.two_level_latency + c.two_level_column * d.two_level_columns
+    arithmetic = np.maximum(d.warpgroups * multiplying, c.shared_row * d.shared_rows) + c.traffic_power * l2
+    waiting = np.where(d.two_level_columns, adding, c.step_latency)
+    latency = (c.load_latency + c.multicast_latency * (d.multicast - 1)) / (d.stages - 1)
+    return _together(c.overlap, arithmetic, waiting, latency, l2, d.loaded_rows * STAGE_ROW_BYTES / c.sm_rate)
+
+
+def estimate(d: Demand, c: Constants = H100) -> Any:
+    """In nanoseconds."""
+    dram = (d.operand_bytes + c.reread_share * d.reread_bytes) / c.dram_rate
+    loop = _together(c.dram_overlap, d.steps * _step_time(d, c), dram)
+    start = c.launch + c.cluster_launch * (d.split > 1) + c.multicast_launch * (d.multicast > 1)
+    storing = (d.waves - 1) * (c.tile + c.stored_element * d.area) + c.last_element * d.area / d.split
+    reducing = c.reduction * d.split + c.reduced_element * d.area
+    sharing = d.waves * np.where(d.split > 1, reducing, d.is_scattered * c.scattered_element * d.area)
+    return start + loop + storing + sharing + d.handovers * (c.handover + c.handed_element * d.area)

@@ -1,0 +1,79 @@
+// Which cluster works on which tile, over which steps of k, and in what order. Nothing here knows a tile's shape.
+#pragma once
+#include "common/types.cuh"
+
+enum class Schedule { persistent, one_tile, stream_k };  // as geometry.py numbers them
+
+// The tiles of `layers` independent products. A cluster's tiles count as one.
+struct TileGrid {
+  unsigned down, across, layers;
+  unsigned steps;  // of k, in every tile
+
+  __device__ unsigned count() const { return down * across * layers; }
+};
+
+// A run of steps in one tile.
+struct Work {
+  int row, col, layer;
+  int first_step, steps;
+  bool is_last;                // of this block's work
+  bool is_partial = false;     // a later worker finishes the tile
+  int earlier_workers = 0;     // how many hold partial sums of the tile that this work finishes
+};
+
+// Walks bands of `Band` rows of tiles back and forth, so that the tiles in flight form a square and find their
+// operands in L2.
+template <unsigned Band>
+__device__ inline Work whole_tile(const TileGrid& grid, unsigned index, bool is_last) {
+  const unsigned layer = grid.layers == 1 ? 0 : index / (grid.down * grid.across);
+  index -= layer * grid.down * grid.across;
+  const unsigned band = index / (Band * grid.across), within = index % (Band * grid.across);
+  const unsigned height = min(Band, grid.down - band * Band), col = within / height;
+  const unsigned row = band * Band + within % height;
+  return {int(row), int(band % 2 ? grid.across - 1 - col : col), int(layer), 0, int(grid.steps), is_last};
+}
+
+// Every tile has a cluster of its own, whose `Split` blocks share out its steps.
+template <int Cluster, int Split, class Do>
+__device__ inline void run_one_tile(const TileGrid& grid, Do work) {
+  const unsigned index = blockIdx.x / Cluster, rank = blockIdx.x % Split;
+  const int first = grid.steps * rank / Split, end = grid.steps * (rank + 1) / Split;
+  work(Work{int(index % grid.down), int(index / grid.down), 0, first, end - first, true});
+}
+
+// Clusters stay, and each takes every n-th tile.
+template <int Cluster, unsigned Band, class Do>
+__device__ inline void run_persistent(const TileGrid& grid, Do work) {
+  const unsigned workers = gridDim.x / Cluster;
+  for (unsigned index = blockIdx.x / Cluster; index < grid.count(); index += workers)
+    work(whole_tile<Band>(grid, index, index + workers >= grid.count()));
+}
+
+// Stream-K. The steps of the partial wave and of one full wave are cut into equal runs, one for each cluster, and the
+// other tiles follow whole. A run is worked from its end: first comes the start of a tile that the next worker
+// finishes, and last the end of a tile that earlier workers started. So a worker seldom waits, and only for blocks
+// that were launched before it.
+template <int Cluster, unsigned Band, class Do>
+__device__ inline void run_stream_k(const TileGrid& grid, Do work) {
+  const unsigned workers = gridDim.x / Cluster, worker = blockIdx.x / Cluster;
+  const unsigned cut_tiles = min(grid.count(), workers + grid.count() % workers), cut_steps = cut_tiles * grid.steps;
+  const unsigned begin = worker * cut_steps / workers;
+  unsigned end = (worker + 1) * cut_steps / workers, next_whole = cut_tiles + worker;
+  while (end > begin || next_whole < grid.count()) {
+    const bool is_cut = end > begin;
+    const unsigned index = is_cut ? (end - 1) / grid.steps : next_whole;
+    Work piece = whole_tile<Band>(grid, index, false);
+    if (is_cut) {
+      const unsigned tile_begin = index * grid.steps, first = max(begin, tile_begin);
+      piece.first_step = first - tile_begin;
+      piece.steps = end - first;
+      piece.is_partial = end < tile_begin + grid.steps;
+      piece.earlier_workers = worker - ((tile_begin + 1) * workers - 1) / cut_steps;
+      end = first;
+    } else {
+      next_whole += workers;
+    }
+    piece.is_last = end == begin && next_whole >= grid.count();
+    work(piece);
+  }
+}
