@@ -15,4 +15,4 @@ figures: gemm/workloads.py:prk_checksum
 hydra:
   sweeper:
     params:
-      kernel: tiled_gemm,dmma_gemm
+      kernel: tiled_gemm,dmma_gemm,modular_gemm
