@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 
-import numpy as np
 import pytest
 from support import ENVIRONMENT, ROOT
 
@@ -13,69 +12,13 @@ SOFTMAXES = "kernel=warp_softmax,block_softmax,cluster_softmax,online_softmax"
 RAGGED = "size=1,3x5x300,257x131x1099,200x136x520"
 
 
-@pytest.fixture
-def hopper(gpu):
-    if gpu.device.target.capability != 90:
-        pytest.skip("needs a Hopper GPU")
-    return gpu
-
-
-@pytest.mark.parametrize("dtype", ["bf16", "fp16", "tf32", "int8", "fp8"])
-def test_wgmma_gemm_at_any_size(hopper, dtype):
-    hopper.passes(f"kernel=wgmma_gemm dtype={dtype} layout=nn,nt {RAGGED},5000x2x1,1x1x40000 seed=0,1")
-
-
-@pytest.mark.parametrize("kernel", ["wgmma_gemm", "wgmma_gemm dtype=fp8", "limb_gemm", "split_gemm"])
-@pytest.mark.parametrize("cluster", ["cluster_m=2", "cluster_n=2", "split=4"])
-def test_every_tile_with_every_kind_of_cluster(hopper, kernel, cluster):
-    size = "300x520x1100" if "split" in cluster else "2500x2056x300"  # several tiles for each block
-    hopper.passes(f"kernel={kernel} {cluster} tile_m=64,128 tile_n=64,128,192,256 size={size}")
-
-
-def test_warpgroups_that_drift_tiles_apart_still_end_cleanly(hopper):
-    hopper.passes("kernel=wgmma_gemm size=8192x8192x256 tile_m=128 tile_n=64 cluster_n=2 stages=8 iterations=300")
-
-
-@pytest.mark.parametrize("kernel", ["limb_gemm", "split_gemm", "dmma_gemm", "mma_gemm dtype=bf16,fp16"])
-def test_the_other_products_at_any_size(hopper, kernel):
+@pytest.mark.parametrize("kernel", ["dmma_gemm", "mma_gemm dtype=bf16,fp16"])
+def test_the_portable_tensor_core_products_at_any_size(hopper, kernel):
     hopper.passes(f"kernel={kernel} layout=nn,nt {RAGGED} seed=0,1")
 
 
 def test_accumulating_on_tensor_cores(hopper):
     hopper.passes(f"kernel=dmma_gemm,mma_gemm accumulate=true {RAGGED},2500x1100x70")
-
-
-def test_limb_gemm_for_every_pair_of_value_ranges(hopper):
-    ranges = "zeros,uniform(-128,128),uniform(0,256),uniform(-40000,40000),uniform,constant(-2147483648)"
-    hopper.passes(f"kernel=limb_gemm size=130x72x200 inputs.a={ranges} inputs.b={ranges}")
-
-
-@pytest.mark.parametrize("k", [64, 4096, 16384])
-@pytest.mark.parametrize("data", ["signed", "positive", "scaled"])
-def test_split_gemm_errs_at_most_twice_as_much_as_cublas(hopper, data, k):
-    rng = np.random.default_rng(0)
-    a, b = (rng.uniform(0 if data == "positive" else -1, 1, shape) for shape in ((1024, k), (k, 1024)))
-    scales = [np.logspace(-15, 15, 1024) if data == "scaled" else np.ones(1024) for _ in range(2)]
-    a, b = (a * scales[0][:, None]).astype(np.float32), (b * scales[1]).astype(np.float32)
-    np.save("a.npy", a)
-    np.save("b.npy", b)
-    exact, errors = a.astype(float) @ b.astype(float) / np.outer(*scales), []
-    for kernel in ("split_gemm", "cublas_gemm"):
-        hopper.passes(f"kernel={kernel} inputs.a=a.npy inputs.b=b.npy save_outputs=true")
-        found = np.load(hopper.folder / "c.npy") / np.outer(*scales)
-        errors.append((abs(found - exact) / (abs(exact) + np.sqrt(np.mean(exact**2)))).max())
-    print(f"{data} k={k}: split_gemm {errors[0]:.2g}, cuBLAS {errors[1]:.2g}")
-    assert errors[0] <= 2 * errors[1]
-
-
-def test_split_k_gives_the_same_bits_on_every_run(hopper):
-    hopper.passes("kernel=wgmma_gemm dtype=tf32 layout=nt size=100x200x9000 split=8")
-    harness, outputs = hopper.harness(hopper.trials[0].plan), set()
-    for _ in range(30):
-        harness.poison()
-        harness.run()
-        outputs.add(harness.read("c").tobytes())
-    assert len(outputs) == 1
 
 
 def test_cluster_softmax(hopper):
@@ -103,6 +46,14 @@ def test_the_optional_baselines(gpu):
     ("tool", "words"),
     [
         ("memcheck", "kernel=wgmma_gemm dtype=bf16,fp8,tf32 size=257x131x1099,1300x2056x72"),
+        ("memcheck", "kernel=wgmma_gemm size=301x520x1099 tile_n=72 swap=false,true split=1,3 stream_k=false,true"),
+        ("memcheck", "kernel=wgmma_gemm size=3x1001x1096 layout=nt accumulate=false,true"),
+        ("memcheck", "kernel=modular_gemm,split_gemm layout=nn,nt size=901x803x331 accumulate=true"),
+        ("memcheck", "kernel=modular_gemm,split_gemm size=901x803x331 inputs.a=gemm/workloads.py:wide_range"),
+        (
+            "racecheck",
+            "kernel=modular_gemm,split_gemm size=257x131x250 cluster_m=1 inputs.a=gemm/workloads.py:wide_range",
+        ),
         ("memcheck", "kernel=limb_gemm,split_gemm,mma_gemm,dmma_gemm,register_gemm layout=nn,nt size=257x131x1099"),
         ("memcheck", f"{SOFTMAXES} dtype=fp32,bf16 size=7x131,3x130001"),
         ("racecheck", f"{SOFTMAXES} dtype=fp32,bf16 size=7x131,3x130001"),

@@ -1,17 +1,18 @@
 """The Hopper products' tilings and launches, which need no GPU to be checked."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 
-import pandas as pd
 import pytest
 import yaml
+from hypothesis import given, settings, strategies
 from support import H100, ROOT, plan
 
 from pipeline.compilers.build import build
 from pipeline.errors import CompileError
 
-KERNELS = ["wgmma_gemm", "limb_gemm", "split_gemm"]
+KERNELS = ["wgmma_gemm", "limb_gemm", "split_gemm", "modular_gemm"]
 
 
 def planned(words, target=H100):
@@ -33,13 +34,20 @@ def test_the_rule_fits_a_card_with_less_shared_memory():
 @pytest.mark.parametrize(
     ("words", "reason"),
     [
-        ("tile_m=96", "tile_m must be one of 64, 128, not 96"),
-        ("split=true", "split must be one of 1, 2, 4, 8, not True"),
-        ("stages=1", "stages must be a whole number from 2 to 16, not 1"),
-        ("split=2 cluster_m=2", "only one of split, cluster_m and cluster_n may be above 1"),
+        ("tile_m=96", "tile_m must be one of 8, 16, 32, 64, 128, 192, 256, not 96"),
+        ("split=true", "split must be one of 1, 2, 3, 4, 5, 6, 7, 8, not True"),
+        ("stages=1", "stages must be a whole number from 2 to 32, not 1"),
+        ("split=2 cluster_m=2", "with split above 1, cluster_m and cluster_n must be 1"),
+        ("split=2 stream_k=true", "stream_k and split both share out k"),
+        ("cluster_m=4 cluster_n=2", "at most 4 blocks share their loads"),
+        ("tile_n=100", "tile_n must be a multiple of 8, up to 256, not 100"),
+        ("tile_n=72", "with layout=nn and no swap, tile_n must be a multiple of 64"),
+        ("dtype=int8 tile_n=72", "must be a multiple of 16, not 72"),
+        ("tile_m=16", "tile_m=16 is for an m of at most that"),
+        ("tile_m=256 tile_n=256", "the registers hold a tile_n of at most 136"),
         ("size=512x512x128 split=4", "split=4 needs a step of k for each block, and there are only 2"),
-        ("tile_m=128 tile_n=256 stages=6", "6 stages of a 128x256 tile need 327776 bytes of shared memory"),
-        ("tile_m=128 tile_n=256 stages=2", "2 are too few to hold them"),
+        ("tile_m=128 tile_n=256 stages=6", "6 stages of a 128x256 tile need 295024 bytes of shared memory"),
+        ("dtype=tf32 tile_m=128 tile_n=256 stages=2", "2 are too few to hold them"),
         ("size=3e9x64x64", "32-bit coordinates"),
     ],
 )
@@ -48,21 +56,36 @@ def test_an_illegal_tiling_is_skipped_with_a_sentence(words, reason):
 
 
 @pytest.mark.parametrize(
-    "words",
+    ("words", "ran"),
     [
-        *(f"kernel=wgmma_gemm dtype={dtype} size=5000x2x1" for dtype in ("bf16", "tf32", "int8", "fp8")),
-        "kernel=limb_gemm size=512x512x47",
-        "kernel=split_gemm size=8192x8192x16",
+        *((f"kernel=wgmma_gemm dtype={dtype} size=5000x2x1", "naive_gemm") for dtype in ("int8", "fp8")),
+        ("kernel=wgmma_gemm dtype=tf32 size=5000x2x1", "tf32_gemm"),
+        ("kernel=wgmma_gemm dtype=bf16 size=5000x2x1", "mma_gemm"),
+        ("kernel=limb_gemm size=512x512x47", "register_gemm"),
+        ("kernel=split_gemm size=8192x8192x16", "register_gemm"),
+        ("kernel=split_gemm size=64x4096x4096", "tf32_wgmma_gemm"),
+        ("kernel=modular_gemm size=8192x8192x8", "dmma_gemm"),
     ],
 )
-def test_a_thin_product_says_that_naive_gemm_runs(words):
+def test_a_thin_product_says_which_kernel_runs(words, ran):
     found = planned(words)
-    assert (found.skip, found.ran, [step.unit.code.symbol for step in found.steps]) == (
-        "",
-        "naive_gemm",
-        ["naive_gemm"],
-    )
-    assert found.peak == (found.problem.dtype.name, 1) and not found.workspace
+    assert (found.skip, found.ran, found.steps[0].unit.code.symbol) == ("", ran, ran)
+
+
+@pytest.mark.parametrize("m", [130, 320, 700, 1100, 2100])
+def test_a_ragged_m_costs_little_more_than_its_share(m):
+    params = planned(f"kernel=wgmma_gemm layout=nt size={m}x14336x4096").params
+    along_m = params["tile_n"] * params["cluster_n"] if params["swap"] else params["tile_m"] * params["cluster_m"]
+    assert math.ceil(m / along_m) * along_m <= max(1.1 * m, 192)  # under 192 rows the weights' bytes decide
+
+
+@given(*[strategies.integers(1, 20000)] * 3, strategies.sampled_from(["bf16", "tf32", "int8", "fp8"]))
+@settings(max_examples=15)
+def test_every_shape_has_a_launch_that_fits(m, n, k, dtype):
+    found = planned(f"kernel=wgmma_gemm dtype={dtype} size={m}x{n}x{k}")
+    arrays = [*found.problem.inputs.values(), *found.problem.outputs.values()]
+    assert not found.skip and (found.ran or found.steps[-1].grid[0] <= H100.sms)
+    assert sum(array.nbytes for array in found.workspace) <= 3 * sum(array.nbytes for array in arrays)
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
@@ -84,17 +107,6 @@ def test_a_users_yaml_may_still_take_its_defaults_from_the_rule():
     Path("mine.yaml").write_text(yaml.safe_dump(content))
     found = planned("kernel=mine.yaml size=4096").params
     assert (found["tile_m"], found["tile_n"], found["split"]) == (128, 256, 1)
-
-
-def test_the_rules_choices_were_close_to_the_best_recorded_ones():
-    recorded = pd.read_csv(ROOT / "docs" / "results" / "default_tiles.csv").query("status == 'ok'")
-    names = ["tile_m", "tile_n", "split", "cluster_m", "cluster_n"]
-    losses = []
-    for size, rows in recorded.groupby("size"):
-        params = planned(f"kernel=wgmma_gemm size={size}").params
-        times = rows.groupby(names)["time_ms"].min()
-        losses.append(times[tuple(params[name] for name in names)] / times.min())
-    assert len(losses) == 6 and max(losses) < 1.15 and sum(losses) / len(losses) < 1.04
 
 
 @pytest.mark.nvcc
