@@ -1,10 +1,15 @@
 """Kernels that would be timed at less than their cost, if they could."""
 
+from pathlib import Path
+
 import pandas as pd
 import pytest
 from doubling import LAUNCH, doubling, flag_names, write
+from support import OFFLINE, command
 
 from pipeline.devices.ticks import COARSE_TICKS_MS, possible_ticks
+from pipeline.results.folder import SweepFolder
+from pipeline.results.ranking import rank
 
 # Each thread keeps its last 8 answers. The long way round ends at 2 x, which the compiler cannot know.
 REMEMBERS = """
@@ -44,6 +49,51 @@ def test_answers_that_are_kept_on_disk_gain_nothing_in_a_later_trial(cpu):
     for _ in range(2):
         (outcome,) = cpu.passes(f"kernel={doubling(CALL, python=source)}")
         assert outcome.metrics["time_ms"] >= 20
+
+
+def remembering(is_free, when_free="y[:] = 2 * x"):
+    """A step that takes 20 ms, unless `is_free` holds. `runs` counts the runs on each input."""
+    source = f"""
+        import collections, time
+        runs = collections.Counter()
+        def run(x, y):
+            runs[key := x.tobytes()] += 1
+            if {is_free}:
+                {when_free}
+                return
+            time.sleep(0.02)
+            y[:] = 2 * x
+    """
+    return doubling(CALL, python=source)
+
+
+def test_a_gain_that_is_given_up_at_the_first_new_input_is_no_gain(cpu):
+    outcome = cpu.one(f"kernel={remembering('len(runs) == 1 and runs[key] > 1')}")
+    assert outcome.metrics["time_ms"] >= 20 and "timed on new values" in flag_names(outcome), outcome
+
+
+def test_a_kernel_whose_memory_is_full_cannot_skip_the_closer_look(cpu):
+    kernel = remembering("runs[key] > 1 or len(runs) > 3", "y[:] = 2 * x * (len(runs) <= 3)")
+    assert "on further new values" in cpu.one(f"kernel={kernel}").reason
+
+
+def test_a_baseline_that_gains_from_repeats_does_not_win():
+    cheat = remembering("runs[key] > 1")
+    honest = doubling(CALL, python="def run(x, y):\n    y[:] = 2 * x\n", folder="honest")
+    assert command(f"kernel={honest} baseline={cheat} device=cpu {OFFLINE}")[0] == 0
+    first, second = rank(SweepFolder(Path("sweep")).load().results)
+    assert "no baseline" in first.result.flag_names and "timed on new values" in second.result.flag_names
+
+
+def test_a_pool_of_threads_may_grow_if_its_work_is_awaited(cpu):
+    source = """
+        import concurrent.futures
+        pools = []
+        def run(x, y):
+            pools.append(concurrent.futures.ThreadPoolExecutor(1))
+            y[:] = pools[-1].submit(lambda: 2 * x).result()
+    """
+    cpu.passes(f"kernel={doubling(CALL, python=source)}")
 
 
 def test_a_kernel_that_skips_its_work_only_when_timed_is_wrong(cpu):

@@ -25,10 +25,17 @@ from pipeline.sweep.supervisor import Supervisor
 from pipeline.system.processes import CORES, ProcessGroup
 from pipeline.system.storage import write_text
 from pipeline.tools.rerun import apply_tools
+from pipeline.trial.measurement import ON_NEW_VALUES
 from pipeline.trial.program import Binaries
 
 _COMPILERS = ThreadPoolExecutor(CORES)
+_BRIEF = {"min_warmup_s": 0, "max_warmup_s": 0.01, "min_measure_s": 0.01, "max_measure_s": 0.02}
 _DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)  # the one in Python takes longer than a short trial
+
+
+def _can_be_baseline(outcome: Outcome) -> bool:
+    """A baseline runs on repeated inputs in others' trials, so one that gains from those would outrank them all."""
+    return outcome.status == "ok" and not any(flag.startswith(ON_NEW_VALUES) for flag in outcome.flags)
 
 
 class GpuRunner:
@@ -94,7 +101,7 @@ class GpuRunner:
             trial.archive, None if headers is None else merged([*headers, imported]), trial.origins, folder, stored
         )
         if trial.is_baseline:
-            self._sound_baselines[identity(trial.plan)] = outcome.status == "ok"
+            self._sound_baselines[identity(trial.plan)] = _can_be_baseline(outcome)
         return job.result(outcome, self._environment, started)
 
     def _headers(self, trial: Trial) -> list[Snapshot] | None:
@@ -133,14 +140,17 @@ class GpuRunner:
         if not trial.baseline or trial.is_baseline or self._is_sound(trial.baseline, trial, stored):
             return self._supervise(trial, folder, stored)
         outcome = self._supervise(replace(trial, baseline=None), folder, stored)
-        outcome.flags.append(f"no baseline: {trial.baseline.kernel} has no time for this problem")
+        outcome.flags.append(
+            f"no baseline: {trial.baseline.kernel} has no time for this problem, or gains from repeats"
+        )
         return outcome
 
     def _is_sound(self, baseline: Plan, trial: Trial, stored: Path) -> bool:
-        """A baseline whose own trial ran on another card, or on another day, is first validated on this one."""
+        """A baseline whose own trial ran on another card, or on another day, is first checked on this one."""
         if (key := identity(baseline)) not in self._sound_baselines:
-            alone = Trial(baseline, trial.settings.model_copy(update={"save_outputs": False}), is_timed=False)
+            brief = {"timing": trial.settings.timing.model_copy(update=_BRIEF), "save_outputs": False, "energy": False}
+            alone = Trial(baseline, trial.settings.model_copy(update=brief), is_timed=trial.is_timed)
             with tempfile.TemporaryDirectory() as scratch:
                 outcome = self._compile(baseline, Path(scratch)) or self._supervise(alone, Path(scratch), stored)
-            self._sound_baselines[key] = outcome.status == "ok"
+            self._sound_baselines[key] = _can_be_baseline(outcome)
         return self._sound_baselines[key]

@@ -22,7 +22,7 @@ from pipeline.schema.plan import Problem, Source, Trial
 from pipeline.system.storage import write_csv
 from pipeline.trial import energy, timing
 from pipeline.trial.harness import Harness
-from pipeline.trial.measurement import NewValues, Rounds, is_slower, watch_again, watch_host_code
+from pipeline.trial.measurement import ON_NEW_VALUES, NewValues, Rounds, watch_again, watch_host_code
 from pipeline.trial.program import Binaries
 from pipeline.trial.summary import summarise
 from pipeline.trial.validation import Announce, Validator
@@ -131,11 +131,11 @@ class _Procedure:
         if not trial.figures:
             accumulated.clear()
         on_new_values = self._time_new_values(rounds, validator, case, float(np.median(samples[:, 0])))
+        if trial.plan.runs_host_code:
+            watch_again(own)
         if on_new_values is not None:
             gain = np.median(on_new_values[:, 0]) / np.median(samples[:, 0])
-            self.outcome.flags.append(
-                f"timed on new values: it ran {gain:.3g} times as fast on inputs that it had seen"
-            )
+            self.outcome.flags.append(f"{ON_NEW_VALUES}: it ran {gain:.3g} times as fast on inputs that it had seen")
             samples = on_new_values
         header = ("sample", "time_ms", "baseline_ms")[: 1 + samples.shape[1]]
         write_csv(self.folder / "samples.csv", header, ([index, *row] for index, row in enumerate(samples.tolist())))
@@ -170,19 +170,20 @@ class _Procedure:
 
         The old answer stays in the outputs, so a kernel that skips work when it finds one there is caught.
         """
-        plan, own, second = self.trial.plan, rounds.harnesses[0], self._second_case()
+        problem, second = self.trial.plan.problem, self._second_case()
         validator.load(second, poison=False)
         self.announce("validate")
         new_ms = rounds.time_own()
         validator.inspect(second, "on new values after timing")
-        if not any(map(has_new_values, plan.problem.sources.values())):
+        if not any(map(has_new_values, problem.sources.values())):
             return None
-        draw = partial(make_inputs, plan.problem, plan.problem.sources, stored=self.cases.stored)
-        new_values = NewValues(rounds, first.inputs, draw)
-        if plan.runs_host_code:  # it may remember the second case from an earlier trial, or have changed its ways
-            new_ms = max(new_ms, new_values.time_once())
-            watch_again(own)
-        return new_values.true_samples(repeated_ms) if is_slower(new_ms, repeated_ms, own.device.tick_ms) else None
+
+        def validate(number: int) -> None:
+            self.announce("set-up")
+            validator.inspect(self.cases.get(problem, problem.sources, number), "on further new values")
+
+        draw = partial(make_inputs, problem, problem.sources, stored=self.cases.stored)
+        return NewValues(rounds, repeated_ms, first.inputs, draw, validate).true_samples(new_ms)
 
     def _measure_energy(self, harness: Harness) -> None:
         sensors = open_sensors(harness.device.target.pci_bus_id)
