@@ -18,7 +18,7 @@ cluster_softmax(const T* __restrict__ x, T* __restrict__ y, int64_t rows, int64_
   softmax_in_shared<Threads>(row, rank * part, part, [&](Stats& stats) {
     stats.merge_block<Threads>();
     cluster_wait();  // until every block's barrier exists
-    if (threadIdx.x < Blocks) send({stats.peak, stats.sum}, lane, shared_address(posted + rank), all_posted);
+    if (threadIdx.x < Blocks) send(float2{stats.peak, stats.sum}, lane, shared_address(posted + rank), all_posted);
     all_posted.wait_for_cluster(0);
     stats = lane < Blocks ? Stats{posted[lane].x, posted[lane].y} : Stats{};
     stats.merge_lanes();

@@ -125,7 +125,14 @@ def compile_unit(unit: TranslationUnit, search: SearchPath, folder: Path) -> Non
     found, stand_ins = installation(), _stand_ins_on_disk()
     folders = [*search.angled, *search.quoted, stand_ins, *nvcc.include_folders(), *environments_folders()]
     # NVRTC has no -MD, but with -H its front end prints the path of each file that it opens.
-    options = [f"-arch={unit.arch}", "-default-device", "-Xptxas=-v", "-Xcudafe=-H", *(f"-I{name}" for name in folders)]
+    options = [
+        f"-arch={unit.arch}",
+        "-default-device",
+        "-device-int128",
+        "-Xptxas=-v",
+        "-Xcudafe=-H",
+        *(f"-I{name}" for name in folders),
+    ]
     if not any(flag.startswith(("-std", "--std")) for flag in unit.flags):
         options.append("-std=c++17")
     if tuple(map(int, found.version.split(".")[:2])) >= (12, 9):
