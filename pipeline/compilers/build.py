@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 from pipeline.code.files import KERNELS, read_text
@@ -56,15 +56,16 @@ def build(unit: TranslationUnit) -> Binary:
 def _build(unit: TranslationUnit) -> Binary:
     compiler = COMPILERS[unit.compiler]
     key = fingerprint(unit, compiler.version(), wrapped(unit, ""), [os.environ.get(name) for name in _VARIABLES])
-    folder = cached(key, partial(_compile, unit, compiler), lambda entry: _found(unit, entry) is not None)
-    return Binary(folder, _found(unit, folder) or Snapshot())
+    found = cache(partial(_found, unit))  # a library's thousand headers are looked at only once
+    folder = cached(key, partial(_compile, unit, compiler), lambda entry: found(entry) is not None)
+    return Binary(folder, found(folder) or Snapshot())
 
 
 def _found(unit: TranslationUnit, entry: Path) -> Snapshot | None:
     """What the compiler read beyond the planned files. None if any of that has changed since."""
     digests, search = _parsed((entry / _FOUND).read_text())
-    now = Snapshot({path: unit.code.overlay.read(path) for path in digests}, search)
-    return _shared(now) if now.digests == digests else None
+    now = _snapshot(tuple(digests), tuple(map(unit.code.overlay.read, digests)), search)
+    return now if now.digests == digests else None
 
 
 @lru_cache(16)
@@ -74,9 +75,9 @@ def _parsed(text: str) -> tuple[dict[str, str], tuple[str, ...]]:
 
 
 @lru_cache(16)
-def _shared(found: Snapshot) -> Snapshot:
-    """The first of equal snapshots, since thousands of units may read the same library."""
-    return found
+def _snapshot(paths: tuple[str, ...], contents: tuple[bytes | None, ...], search: tuple[str, ...]) -> Snapshot:
+    """Makes one snapshot for equal files, since thousands of units may read the same library."""
+    return Snapshot(dict(zip(paths, contents, strict=True)), search)
 
 
 def include_folders(unit: TranslationUnit) -> list[str]:
