@@ -2,10 +2,13 @@
 
 import ctypes
 import platform
+import struct
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import psutil
@@ -13,11 +16,13 @@ import psutil
 from pipeline.compilers.compiler import Binary
 from pipeline.data.chunks import as_bytes, same_bytes
 from pipeline.devices.arguments import ByAddress, argument_bytes, no_tensor_maps
-from pipeline.devices.device import Addresses, Loaded, Memory, Run, Work, as_work, missing_constant
+from pipeline.devices.device import Addresses, Fault, Loaded, Memory, Run, Work, as_work, missing_constant
 from pipeline.devices.launchers import Library, load_launcher
-from pipeline.errors import Skip
+from pipeline.errors import Skip, Wrong
 from pipeline.schema.dtypes import Array, Scalar
 from pipeline.schema.plan import Launch, Launcher, Target
+
+_Result = TypeVar("_Result")
 
 
 @cache
@@ -29,6 +34,44 @@ def cpu_name() -> str:
 
 def _bytes_at(address: int, nbytes: int) -> np.ndarray:
     return np.frombuffer(memoryview((ctypes.c_char * nbytes).from_address(address)), np.uint8)
+
+
+class _Verdict(ctypes.Structure):
+    """As in verdict.h. `status` indexes `_FAILURES`."""
+
+    _fields_ = (("status", ctypes.c_int), ("reason", ctypes.c_char * 508))
+
+
+_FAILURES = (None, Skip, Wrong, Fault)
+
+
+def _judged(library: Library, call: Callable[[], _Result]) -> _Result:
+    """Calls into the library, and raises what the emulator found. That is the cause of any other failure."""
+    try:
+        return call()
+    finally:
+        verdict = _Verdict()
+        library.symbols.pipeline_verdict(ctypes.byref(verdict))
+        if failure := _FAILURES[verdict.status]:
+            raise failure(verdict.reason.decode(errors="replace"))
+
+
+def _kernel(step: Launch, library: Library) -> Loaded:
+    if step.cooperative:
+        raise Skip("is a cooperative launch, and the CPU device runs one block at a time")
+    emulate = library.function("pipeline_emulate")
+
+    def bind(addresses: Addresses, stream: int) -> Run:
+        arguments = ByAddress(argument_bytes(step.args, addresses, stream, no_tensor_maps))
+        launch = struct.pack("6INP", *step.grid, *step.block, step.shared, arguments.address)  # as in launch.h
+        return lambda _keeps=arguments: emulate(launch)  # type: ignore[misc, arg-type]
+
+    constants = {}
+    for name in step.constants:
+        if not hasattr(library.symbols, name):
+            raise missing_constant(name)
+        constants[name] = ctypes.addressof(ctypes.c_char.in_dll(library.symbols, name))
+    return Loaded(bind, {}, constants)
 
 
 class CpuDevice:
@@ -69,24 +112,14 @@ class CpuDevice:
         _bytes_at(address, count * value.dtype.size).view(value.dtype.numpy)[:] = value.value
 
     def load(self, step: Launch | Launcher, binary: Binary) -> Loaded:
-        if isinstance(step, Launcher):
-            return load_launcher(step, Library(binary), no_tensor_maps)
-        if step.cooperative:
-            raise Skip("is a cooperative launch, and the CPU device runs one block at a time")
-        library, shape = Library(binary), (ctypes.c_uint * 6)(*step.grid, *step.block)
-        emulate = library.function("pipeline_emulate")
+        library = Library(binary)
+        loaded = load_launcher(step, library, no_tensor_maps) if isinstance(step, Launcher) else _kernel(step, library)
 
         def bind(addresses: Addresses, stream: int) -> Run:
-            arguments = ByAddress(argument_bytes(step.args, addresses, stream, no_tensor_maps))
-            launch = (ctypes.c_size_t * 3)(ctypes.addressof(shape), step.shared, arguments.address)
-            return lambda _keeps=(library, shape, arguments): emulate(ctypes.addressof(launch))  # type: ignore[misc]
+            run = _judged(library, lambda: loaded.bind(addresses, stream))  # a launcher's `setup` runs here
+            return lambda: _judged(library, run)
 
-        constants = {}
-        for name in step.constants:
-            if not hasattr(library.symbols, name):
-                raise missing_constant(name)
-            constants[name] = ctypes.addressof(ctypes.c_char.in_dll(library.symbols, name))
-        return Loaded(bind, {}, constants)
+        return replace(loaded, bind=bind)
 
     def synchronize(self) -> None:
         """Runs end before they return."""
