@@ -24,7 +24,7 @@ _LIBRARY_FLAGS = (
     "-shared", "-fvisibility=hidden", "-fwhole-program", "-ffunction-sections", "-fno-threadsafe-statics",
     "-Wl,--gc-sections,--no-undefined,--wrap=exit",
 )  # fmt: skip
-_GPU_ONLY = re.compile(r"(mma\.h|cooperative_groups\S*|cuda_(?:fp8|pipeline)\.h|(?:cub|cuda)/\S*): No such file")
+_GPU_ONLY = re.compile(r"(mma\.h|cooperative_groups/\S*|cuda_(?:fp8|pipeline)\.h|(?:cub|cuda)/\S*): No such file")
 
 
 @cache
