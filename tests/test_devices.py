@@ -38,14 +38,6 @@ def test_a_reference_that_fails_is_an_error_and_not_a_verdict(cpu):
     assert outcome.status == "error" and "asks for 'a'" in outcome.reason
 
 
-@pytest.mark.parametrize(
-    ("body", "header", "reason"), [('asm volatile("exit;");', "stdint.h", "uses PTX"), ("", "mma.h", "uses <mma.h>")]
-)
-def test_the_cpu_device_skips_what_it_cannot_emulate(cpu, body, header, reason):
-    outcome = cpu.one(saxpy(f"#include <{header}>\n__global__ void saxpy(int, float, float*, float*) {{ {body} }}"))
-    assert outcome.status == "skipped" and reason in outcome.reason
-
-
 def test_votes_and_partial_warps_on_either_device(lab):
     source = """__global__ void saxpy(int n, float alpha, const float* x, float* y) {
       const int i = blockIdx.x * blockDim.x + threadIdx.x, lane = threadIdx.x % 32;

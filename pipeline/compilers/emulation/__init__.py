@@ -1,4 +1,8 @@
-"""Compiles CUDA source with the host's C++ compiler, against the headers in `include`."""
+"""Compiles CUDA source with the host's C++ compiler, against the headers in `include`.
+
+The file is preprocessed first, with stand-ins for CUDA's libraries. `syntax` then rewrites what is not C++, and
+`pruning` cuts out what needs a GPU.
+"""
 
 import os
 import re
@@ -7,8 +11,9 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
-from pipeline.compilers.compiler import DEPENDENCIES, OUTPUT, SOURCE, SearchPath, run_compiler, standard_folders
-from pipeline.compilers.emulation import syntax
+from pipeline.compilers.compiler import DEPENDENCIES, LOG, OUTPUT, SOURCE, SearchPath, run_compiler, standard_folders
+from pipeline.compilers.emulation import libraries, syntax
+from pipeline.compilers.emulation.pruning import Pruner, not_emulated
 from pipeline.compilers.emulation.tokens import Tokens
 from pipeline.compilers.stub import ENTRY
 from pipeline.errors import CompileError, Skip, UsageError
@@ -16,7 +21,7 @@ from pipeline.schema.plan import TranslationUnit
 from pipeline.system.cache import digest_of
 
 _HEADERS = Path(__file__).with_name("include")
-_PREPROCESSED = "unit.ii"
+_PREPROCESSED, _STAND_INS = "unit.ii", "stand-ins"
 _FLAGS = ("-std=c++17", "-O2", "-fPIC", "-w", "-fno-strict-aliasing", "-fwrapv", "-U_FORTIFY_SOURCE")
 # What the entry never reaches is dropped, such as a main() with libraries of its own to link. No symbol is left
 # unique either, which would keep the library and its static variables loaded from one trial to the next.
@@ -24,7 +29,8 @@ _LIBRARY_FLAGS = (
     "-shared", "-fvisibility=hidden", "-fwhole-program", "-ffunction-sections", "-fno-threadsafe-statics",
     "-Wl,--gc-sections,--no-undefined,--wrap=exit",
 )  # fmt: skip
-_GPU_ONLY = re.compile(r"(mma\.h|cooperative_groups/\S*|cuda_(?:fp8|pipeline)\.h|(?:cub|cuda)/\S*): No such file")
+_INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*[<"]([\w./]+)[>"]', re.MULTILINE)
+_MISSING_HEADER = re.compile(r"fatal error: '?([\w./]+)(?:: No such file|' file not found)")
 
 
 @cache
@@ -56,18 +62,47 @@ def compile_unit(unit: TranslationUnit, search: SearchPath, folder: Path) -> Non
         with (folder / SOURCE).open("a") as source:
             source.write(f"PIPELINE_EMULATE({ENTRY})\n")
     compiler = [find_compiler(), *_FLAGS, *(flag for flag in unit.flags if flag.startswith(("-D", "-U", "-std=")))]
-    folders = [*(f"-iquote{name}" for name in search.quoted), *(f"-I{name}" for name in (_HEADERS, *search.angled))]
-    preprocess = [*folders, "-include", "cuda_runtime.h", "-E", "-MD", "-MF", DEPENDENCIES, "-xc++", SOURCE]
-    preprocessed = folder / _PREPROCESSED
     try:
-        run_compiler([*compiler, *preprocess, "-o", _PREPROCESSED], folder)
-        tokens = Tokens(preprocessed.read_text(encoding="latin-1"), own_folders())
-        syntax.translate(tokens)
-        preprocessed.write_text(tokens.text(), encoding="latin-1")
-        run_compiler([*compiler, *_LIBRARY_FLAGS, _PREPROCESSED, "-o", OUTPUT], folder)
-    except CompileError as log:
-        if header := _GPU_ONLY.search(str(log)):
-            raise Skip(f"uses <{header[1]}>, which the CPU device does not emulate") from None
-        raise
+        _preprocess(compiler, unit, search, folder)
+        _translate_and_compile(compiler, unit, folder)
     finally:
-        preprocessed.unlink(missing_ok=True)
+        (folder / _PREPROCESSED).unlink(missing_ok=True)
+        shutil.rmtree(folder / _STAND_INS, ignore_errors=True)
+
+
+def _preprocess(compiler: list[str], unit: TranslationUnit, search: SearchPath, folder: Path) -> None:
+    # Stand-ins are written ahead where they can be, to hide the real headers on a machine that has the toolkit.
+    for text in unit.code.snapshot.present.values():
+        for header in _INCLUDE.findall(text):
+            libraries.write_stand_in(header.decode(), folder / _STAND_INS)
+    folders = [f"-iquote{name}" for name in search.quoted]
+    folders += [f"-I{name}" for name in (_HEADERS, _STAND_INS, *search.angled)]
+    command = [*compiler, *folders, "-include", "cuda_runtime.h", "-E", "-MD", "-MF", DEPENDENCIES, "-xc++", SOURCE]
+    while True:
+        try:
+            return run_compiler([*command, "-o", _PREPROCESSED], folder)
+        except CompileError as log:
+            missing = _MISSING_HEADER.search(str(log))
+            if not (missing and libraries.write_stand_in(missing[1], folder / _STAND_INS)):
+                raise
+            (folder / LOG).unlink()
+
+
+def _translate_and_compile(compiler: list[str], unit: TranslationUnit, folder: Path) -> None:
+    preprocessed = folder / _PREPROCESSED
+    tokens = Tokens(preprocessed.read_text(encoding="latin-1"), (*own_folders(), _STAND_INS))
+    syntax.translate(tokens)
+    pruner = Pruner(tokens, libraries.any_in(folder / _STAND_INS))
+    while True:
+        for name in ("pipeline_function", unit.setup.rpartition(":")[2]):  # the stub's name for the step's function
+            if name in pruner.causes:
+                raise Skip(not_emulated(pruner.causes[name]))
+        preprocessed.write_text(tokens.text(), encoding="latin-1")
+        try:
+            return run_compiler([*compiler, *_LIBRARY_FLAGS, _PREPROCESSED, "-o", OUTPUT], folder)
+        except CompileError as log:
+            if unit.link and "undefined reference" in str(log):
+                raise Skip(f"links {', '.join(unit.link)}, which the CPU device does not do") from None
+            if not pruner.learn_from(str(log)):
+                raise
+            (folder / LOG).unlink()
