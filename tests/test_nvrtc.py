@@ -42,6 +42,11 @@ def test_the_usual_headers_have_stand_ins():
     assert Cubin(built(saxpy(source, {"defines": {"T": "T", "N": 64}}))).entry.startswith("_Z5saxpy")
 
 
+def test_a_kernel_with_textures_builds():
+    source = SOURCE.replace("{", "{ y[1] = tex1Dfetch<float>(cudaTextureObject_t(n), 0);", 1)
+    assert Cubin(built(saxpy(source))).entry.startswith("_Z5saxpy")
+
+
 def test_a_mistake_reads_the_same_with_both():
     words = saxpy(step={"args": "int64(n), fp32(alpha), x, y"})
     with pytest.raises(CompileError, match="parameter 1 of saxpy does not match args"):

@@ -121,25 +121,28 @@ def _stand_ins_on_disk() -> Path:
     return _stand_in_folder
 
 
-def compile_unit(unit: TranslationUnit, search: SearchPath, folder: Path) -> None:
-    found, stand_ins = installation(), _stand_ins_on_disk()
-    folders = [*search.angled, *search.quoted, stand_ins, *nvcc.include_folders(), *environments_folders()]
-    # NVRTC has no -MD, but with -H its front end prints the path of each file that it opens.
-    options = [
-        f"-arch={unit.arch}",
-        "-default-device",
-        "-device-int128",
-        "-Xptxas=-v",
-        "-Xcudafe=-H",
-        *(f"-I{name}" for name in folders),
-    ]
+def _attempts(unit: TranslationUnit, folders: Sequence[str]) -> list[list[str]]:
+    """The options to try, in order."""
+    release = tuple(map(int, installation().version.split(".")[:2]))
+    options = [f"-arch={unit.arch}", "-default-device", "-device-int128", "-Xptxas=-v"]
+    options.append("-Xcudafe=-H")  # NVRTC has no -MD, but with -H its front end prints each file that it opens
+    options += [f"-I{name}" for name in folders]
     if not any(flag.startswith(("-std", "--std")) for flag in unit.flags):
         options.append("-std=c++17")
-    if tuple(map(int, found.version.split(".")[:2])) >= (12, 9):
+    if release >= (12, 9):
         options.append("--no-cache")  # a hit in the driver's cache would come without ptxas's report
-    files = {"source": SOURCE, "output": OUTPUT, "log": LOG, "printed": _PRINTED}
-    libraries = (found.builtins, found.library)
-    status = compile_in_server(libraries, folder=str(folder), options=[*options, *_options(unit.flags)], **files)
+    options += _options(unit.flags)
+    # -minimal leaves out textures and the runtime's types. Few kernels miss them, and it saves a tenth of the time.
+    return [[*options, "-minimal"], options] if release >= (12, 4) else [options]
+
+
+def compile_unit(unit: TranslationUnit, search: SearchPath, folder: Path) -> None:
+    found, stand_ins = installation(), _stand_ins_on_disk()
+    folders = [*search.angled, *search.quoted, str(stand_ins), *nvcc.include_folders(), *environments_folders()]
+    files = {"folder": str(folder), "source": SOURCE, "output": OUTPUT, "log": LOG, "printed": _PRINTED}
+    for options in _attempts(unit, folders):
+        if not (status := compile_in_server((found.builtins, found.library), options=options, **files)):
+            break
     opened = [line.lstrip() for line in os.fsdecode((folder / _PRINTED).read_bytes()).splitlines()]  # indented by depth
     (folder / _PRINTED).unlink()
     if status:

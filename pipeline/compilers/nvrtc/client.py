@@ -11,6 +11,8 @@ from typing import Any
 from pipeline.errors import CompileError
 from pipeline.system.processes import Tethered, awaited
 
+# glibc would return memory to the system after each compilation, and fault it in again for the next.
+_KEEP_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**28), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
 _idle: list["_Server"] = []
 os.register_at_fork(after_in_child=_idle.clear)
 
@@ -22,7 +24,7 @@ class _Server(Tethered):
         script = Path(__file__).with_name("server.py")
         command = [sys.executable, "-I", "-S", *map(str, (script, theirs.fileno(), *libraries))]
         with theirs:
-            super().__init__(command, [theirs.fileno()])
+            super().__init__(command, [theirs.fileno()], env=os.environ | _KEEP_FREED_MEMORY)
 
     def ask(self, request: dict[str, Any]) -> int | str | None:
         """NVRTC's status, the text of a system error, or None if the process has ended."""
