@@ -93,6 +93,13 @@ def test_what_cannot_run_is_a_skip(cpu):
     assert outcome.status == "skipped" and "not_installed" in outcome.reason
 
 
+def test_a_missing_nvidia_library_is_a_skip(cpu):
+    pytest.importorskip("cuda.pathfinder")
+    python = "import cuda.pathfinder as finder\ndef run(x, y): raise finder.DynamicLibNotFoundError('no libx.so')"
+    outcome = cpu.one(f"kernel={doubling({'call': 'k.py:run', 'args': 'x, y'}, python=python)}")
+    assert outcome.status == "skipped" and "no libx.so" in outcome.reason
+
+
 def test_a_librarys_version_is_part_of_the_identity(monkeypatch):
     words = f"kernel={doubling({'call': 'k.py:run', 'args': 'x, y'}, python='import fast; run = fast.run')}"
     Path("k.py").write_text("import fast\nrun = fast.run\n")

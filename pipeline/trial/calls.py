@@ -22,6 +22,8 @@ def _skipping_what_cannot_run() -> Iterator[None]:
     except Exception as error:
         if type(error).__name__ == "OutOfResources":  # Triton's, which need not be installed
             raise Skip(str(error).partition(". Reducing")[0]) from None
+        if type(error).__name__ == "DynamicLibNotFoundError":  # from NVIDIA's bindings, which load libraries late
+            raise Skip(f"needs a library that is not installed: {str(error).splitlines()[0][:200]}") from None
         raise
 
 
