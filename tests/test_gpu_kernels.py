@@ -12,13 +12,20 @@ SOFTMAXES = "kernel=warp_softmax,block_softmax,cluster_softmax,online_softmax"
 RAGGED = "size=1,3x5x300,257x131x1099,200x136x520"
 
 
+@pytest.fixture
+def ampere(gpu):
+    if gpu.device.target.capability < 80:
+        pytest.skip("needs sm_80 or later")
+    return gpu
+
+
 @pytest.mark.parametrize("kernel", ["dmma_gemm", "mma_gemm dtype=bf16,fp16"])
-def test_the_portable_tensor_core_products_at_any_size(hopper, kernel):
-    hopper.passes(f"kernel={kernel} layout=nn,nt {RAGGED} seed=0,1")
+def test_the_portable_tensor_core_products_at_any_size(ampere, kernel):
+    ampere.passes(f"kernel={kernel} layout=nn,nt {RAGGED} seed=0,1")
 
 
-def test_accumulating_on_tensor_cores(hopper):
-    hopper.passes(f"kernel=dmma_gemm,mma_gemm accumulate=true {RAGGED},2500x1100x70")
+def test_accumulating_on_tensor_cores(ampere):
+    ampere.passes(f"kernel=dmma_gemm,mma_gemm accumulate=true {RAGGED},2500x1100x70")
 
 
 def test_cluster_softmax(hopper):
@@ -26,12 +33,19 @@ def test_cluster_softmax(hopper):
     hopper.passes("kernel=cluster_softmax size=9x3,7x1001 cluster=2,16")
 
 
-def test_cublas_passes_and_records_its_math_mode(hopper):
-    outcomes = hopper.passes(
-        "kernel=cublas_gemm dtype=tf32,fp32,fp64,fp16,bf16,int8,fp8 layout=nt size=512,64x64x16384 seed=0,1,2"
-    )
+def test_cublas_passes_and_records_its_math_mode(ampere):
+    dtypes = "tf32,fp32,fp64,fp16,bf16,int8" + (",fp8" if ampere.device.target.capability >= 89 else "")
+    outcomes = ampere.passes(f"kernel=cublas_gemm dtype={dtypes} layout=nt size=512,64x64x16384 seed=0,1,2")
     assert outcomes[0].notes["math_mode"] == "COMPUTE_32F_FAST_TF32"
-    hopper.passes("kernel=cublas_gemm dtype=fp32,fp64,bf16 accumulate=true size=1,257x131x1099")
+    ampere.passes("kernel=cublas_gemm dtype=fp32,fp64,bf16 accumulate=true size=1,257x131x1099")
+
+
+def test_cublas_emulates_on_request_and_records_what_overrules_it(ampere, monkeypatch):
+    monkeypatch.setenv("NVIDIA_TF32_OVERRIDE", "0")
+    native, emulated = ampere.run("kernel=cublas_gemm dtype=fp64 size=512 math=native,emulated")
+    assert native.notes["NVIDIA_TF32_OVERRIDE"] == "0" and native.notes["math_mode"] == "COMPUTE_64F"
+    assert emulated.status == "skipped" or emulated.notes["math_mode"] == "COMPUTE_64F_EMULATED_FIXEDPOINT"
+    assert not emulated.failed, emulated.reason
 
 
 def test_the_optional_baselines(gpu):

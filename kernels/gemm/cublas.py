@@ -1,5 +1,6 @@
 """cuBLASLt, with the fastest of the algorithms that its heuristic offers."""
 
+import os
 import statistics
 from collections.abc import Callable
 from functools import cache, partial
@@ -15,6 +16,8 @@ from pipeline.errors import Skip
 _CANDIDATES = 16
 _DATA_TYPES = {"fp32": 0, "tf32": 0, "fp64": 1, "fp16": 2, "int8": 3, "int32": 10, "bf16": 14, "fp8": 28}
 _MATH = {"fp64": ("COMPUTE_64F", "fp64"), "tf32": ("COMPUTE_32F_FAST_TF32", "fp32"), "int8": ("COMPUTE_32I", "int32")}
+_EMULATED = {"fp32": "COMPUTE_32F_EMULATED_16BFX9", "fp64": "COMPUTE_64F_EMULATED_FIXEDPOINT"}
+_VARIABLES = ("CUBLAS_EMULAT", "CUBLAS_FIXEDPOINT", "NVIDIA_TF32_OVERRIDE")  # these overrule the mode that is asked for
 _handle = cache(lt.create)
 _winners: dict[object, int] = {}  # a baseline must be the same algorithm in every trial that it joins
 
@@ -28,10 +31,25 @@ class Matmul:
     """cuBLAS is column-major, where our row-major C = A B reads as C' = B' A'."""
 
     def __init__(
-        self, device: Device, dtype: str, out: str, a: Any, b: Any, c: Any, scratch: Any, layout: str, accumulate: bool
+        self,
+        device: Device,
+        dtype: str,
+        out: str,
+        a: Any,
+        b: Any,
+        c: Any,
+        scratch: Any,
+        layout: str,
+        accumulate: bool,
+        mode: str = "native",
     ) -> None:
         math, scale = _MATH.get(dtype, ("COMPUTE_32F", "fp32"))
-        operation = lt.matmul_desc_create(ComputeType[math], _DATA_TYPES[scale])
+        if mode == "emulated":
+            math = _EMULATED[dtype]
+        try:
+            operation = lt.matmul_desc_create(ComputeType[math], _DATA_TYPES[scale])
+        except (KeyError, lt.cuBLASLtError):
+            raise Skip(f"needs a newer cuBLAS or nvmath-python, for {math}") from None
         transpose = np.int32(Operation.T if layout == "nt" else Operation.N)
         _set(lt.matmul_desc_set_attribute, operation, lt.MatmulDescAttribute.TRANSA, transpose)
         b_layout, a_layout, c_layout = (
@@ -58,7 +76,7 @@ class Matmul:
         operands = (alpha, b.address, b_layout, a.address, a_layout, beta, c.address, c_layout, c.address, c_layout)
         rest = (scratch.address, scratch.shape[0], device.stream)
         runs = [partial(lt.matmul, _handle(), operation, *operands, self._offers[i].ptr, *rest) for i in range(count)]
-        if (problem := (dtype, a.shape, b.shape, layout, accumulate)) not in _winners:
+        if (problem := (dtype, a.shape, b.shape, layout, accumulate, math)) not in _winners:
             _winners[problem] = _fastest(device, runs)
         self._run = runs[_winners[problem]]
         self.notes = {
@@ -66,6 +84,7 @@ class Matmul:
             "cublas_version": lt.get_version(),
             "cublas_algorithm": f"heuristic {_winners[problem] + 1} of {count}",
         }
+        self.notes |= {name: value for name, value in os.environ.items() if name.startswith(_VARIABLES)}
 
     def __call__(self) -> None:
         self._run()
