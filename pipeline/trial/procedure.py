@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 
 from pipeline.code.functions import call_by_name, load, parameters
 from pipeline.code.sources import Function
@@ -19,6 +18,7 @@ from pipeline.devices.nvml import open_sensors
 from pipeline.errors import CompileError, Skip, UsageError, Wrong
 from pipeline.results.record import TIMED_PHASE, Outcome
 from pipeline.schema.plan import Problem, Source, Trial
+from pipeline.system.memory import host_memory
 from pipeline.system.storage import write_csv
 from pipeline.trial import energy, timing
 from pipeline.trial.harness import Harness
@@ -55,7 +55,7 @@ def _require_host_memory(problem: Problem) -> None:
     inputs, outputs = problem.inputs.values(), problem.outputs.values()
     needed = 2 * sum(array.nbytes for array in inputs)
     needed += sum(array.nbytes + 2 * (array.nbytes if array.dtype.is_integer else 8 * array.count) for array in outputs)
-    if needed > (total := psutil.virtual_memory().total):
+    if needed > (total := host_memory()):
         raise Skip(f"checking it needs {needed:,} bytes of host memory, and there are {total:,}")
 
 
