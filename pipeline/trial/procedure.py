@@ -11,6 +11,7 @@ import numpy as np
 
 from pipeline.code.functions import call_by_name, load, parameters
 from pipeline.code.sources import Function
+from pipeline.compilers.cubin import performance_flags
 from pipeline.data.cases import Case, Cases, has_new_values, make_inputs
 from pipeline.devices.cpu import CpuDevice
 from pipeline.devices.device import Device, Fault
@@ -89,7 +90,7 @@ class _Procedure:
                 validator.check(self._second_case(), "on new values", poison=False)
         finally:
             self.outcome.metrics |= validator.metrics
-        self.outcome.flags += validator.flags
+        self.outcome.flags += validator.flags + performance_flags(binaries[unit].log for unit in plan.units)
         self.outcome.metrics |= own.program.resources(own.work.launched)
         self.outcome.notes |= own.bound.notes
         if plan.initial:
