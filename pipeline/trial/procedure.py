@@ -191,6 +191,9 @@ class _Procedure:
         if sensors.read("energy_j") is None:
             self.outcome.flags.append("no energy: this device has no energy counter")
             return
+        if " MIG " in harness.device.target.name:
+            self.outcome.flags.append("no energy: the counter is the whole card's, and this is a MIG slice")
+            return
         self.announce("energy")
         seconds, time_ms = self.trial.settings.timing.energy_s, self.outcome.metrics["time_ms"]
         energy.account(self.outcome, *energy.run_loop(harness, sensors, seconds, time_ms), harness.plan.problem)
