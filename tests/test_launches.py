@@ -6,6 +6,8 @@ import pytest
 from doubling import KERNEL, LAUNCH, doubling, flag_names, write
 from support import command, plan
 
+from pipeline.code.identity import identity
+from pipeline.compilers.build import build
 from pipeline.errors import UsageError
 
 EACH = "const int i = blockIdx.x * blockDim.x + threadIdx.x; if (i >= n) return;"
@@ -81,6 +83,27 @@ def test_initial_values_are_set_before_every_run(lab, dtype, cpp):
     assert "initial values" in flag_names(outcome)
     with pytest.raises(UsageError, match="that is no input"):
         plan(f"kernel={doubling(initial={'x': 0})}")
+
+
+def test_an_initial_value_may_be_infinite(lab):
+    lab.passes(kernel("const float* x, float* y", "y[i] = fmaxf(y[i], 2 * x[i]);", "x, y", initial={"y": "-inf"}))
+
+
+@pytest.mark.nvcc
+def test_an_extensions_file_finds_pytorchs_headers(monkeypatch):
+    words, seen = (
+        kernel("const float* x, float* y", "y[i] = at::two * x[i];", "x, y", "#include <torch/types.h>"),
+        set(),
+    )
+    for version in ("1.0", "1.1"):
+        write(f"{version}/torch/__init__.py", "raise ImportError")
+        write(f"{version}/torch-{version}.dist-info/METADATA", "")
+        write(f"{version}/torch/include/torch/csrc/api/include/torch/types.h", "#include <ATen/two.h>\n")
+        write(f"{version}/torch/include/ATen/two.h", "namespace at { constexpr int two = 2; }\n")
+        monkeypatch.syspath_prepend(version)
+        (trial,) = plan(words)
+        seen.add(identity(trial))
+    assert len(seen) == 2 and not build(trial.plan.units[0]).found
 
 
 def test_tensor_maps_have_up_to_five_dimensions():

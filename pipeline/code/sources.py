@@ -16,6 +16,7 @@ from typing import Any
 from pipeline.code.files import KERNELS
 from pipeline.code.identity import LOCATION
 from pipeline.code.libraries import is_library_folder, library_versions
+from pipeline.code.pytorch import includes_pytorch
 from pipeline.code.snapshot import Snapshot, content_digest, merged, read_file
 from pipeline.errors import UsageError
 from pipeline.system.cache import digest_of
@@ -115,6 +116,8 @@ class Sources:
         if key not in self._found:
             path, symbol = self._locate(reference, folders)
             digest, snapshot = self._with_neighbours(path, headers)
+            if includes_pytorch(snapshot):
+                digest = digest_of(digest + self.version_of("torch"))
             self._found[key] = Code(symbol, digest, path, snapshot, self._overlay)
         return self._found[key]
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from pipeline.code.files import KERNELS, read_text
 from pipeline.code.identity import fingerprint
+from pipeline.code.pytorch import pytorch_folders
 from pipeline.code.snapshot import Snapshot, merged
 from pipeline.compilers import emulation, macros, nvcc, nvrtc
 from pipeline.compilers.compiler import (
@@ -127,6 +128,8 @@ def _attempt(unit: TranslationUnit, compiler: Compiler, folder: Path, own_folder
     if root:  # what the mirror lacks is still on the disk
         quoted = dict.fromkeys(path.rpartition("/")[0] for path in code.snapshot.files)
         search = SearchPath([*map(plain, quoted)], [plain(place) for name in angled for place in (root + name, name)])
+    installed = pytorch_folders(code.snapshot) if unit.arch != "cpu" else ()
+    search = SearchPath(search.quoted, [*search.angled, *map(plain, installed)])
     place = plain(f"{root}{code.path.parent}")
     (folder / SOURCE).write_bytes(os.fsencode(wrapped(unit, f'#include "{place}/{code.path.name}"')))
     for name in (LOG, DEPENDENCIES):
@@ -139,7 +142,7 @@ def _attempt(unit: TranslationUnit, compiler: Compiler, folder: Path, own_folder
 
     def found() -> Snapshot:
         rule = os.fsdecode((folder / DEPENDENCIES).read_bytes())
-        paths = _users_files(rule, tuple(links.items()), root, compiler.own_folders())
+        paths = _users_files(rule, tuple(links.items()), root, compiler.own_folders() + installed)
         paths = [path for path in paths if path not in code.snapshot.files]
         files = {path: content for path in paths if (content := code.overlay.read(path)) is not None}
         absent = (path for path in _shadows(files, [str(code.path.parent), *angled]) if code.files.read(path) is None)

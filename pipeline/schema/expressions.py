@@ -17,6 +17,7 @@ BUILT_IN: dict[str, Any] = {
     "bool": BOOL,
     "true": True,
     "false": False,
+    "inf": math.inf,
     "min": min,
     "max": max,
     "abs": abs,
