@@ -24,7 +24,7 @@ from pipeline.sweep.jobs import Job
 from pipeline.sweep.supervisor import Supervisor
 from pipeline.system.processes import CORES, ProcessGroup
 from pipeline.system.storage import write_text
-from pipeline.tools.rerun import apply_tools
+from pipeline.tools.rerun import apply_tools, with_line_numbers
 from pipeline.trial.measurement import ON_NEW_VALUES
 from pipeline.trial.program import Binaries
 
@@ -78,7 +78,11 @@ class GpuRunner:
 
     def prepare(self, job: Job) -> None:
         """Starts to compile it."""
-        for plan in job.trial.plans if not job.trial.plan.skip else ():
+        trial = job.trial
+        for_tools = (
+            [with_line_numbers(trial.plan)] if trial.tools else []
+        )  # or it would compile in its turn on the card
+        for plan in (*trial.plans, *for_tools) if not trial.plan.skip else ():
             for unit in plan.units:
                 self._start_building(unit)
 
@@ -92,7 +96,9 @@ class GpuRunner:
             with self._lock.turn():
                 outcome = self._measure(trial, folder, stored)
                 imported = self._supervisor.imported
-                apply_tools(outcome, trial, folder, stored, self._card, self.build)
+                apply_tools(
+                    outcome, trial, folder, stored, self._card, lambda unit: self._start_building(unit).result()
+                )
             if outcome.status == "crashed" and not trial.tools and not trial.plan.on_host:
                 where = "" if self._environment.target.is_gpu else " on a GPU"
                 outcome.reason = f"{outcome.reason.rstrip('.')}. To find the line, run it{where} with sanitize=true"

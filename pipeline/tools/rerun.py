@@ -38,7 +38,7 @@ def apply_tools(
 ) -> None:
     if not trial.tools or trial.plan.on_host or outcome.status not in ("ok", "wrong", "crashed"):
         return
-    plan = _with_line_numbers(trial.plan)
+    plan = with_line_numbers(trial.plan)
     order = pickle.dumps((plan, {unit: Binary(build(unit).folder) for unit in plan.units}, stored))
     under = partial(_run_under, order, card, trial.settings.timeout)
     for tool in trial.tools:
@@ -49,7 +49,7 @@ def apply_tools(
                 outcome.fail("error", f"{tool} {failure}")
 
 
-def _with_line_numbers(plan: Plan) -> Plan:
+def with_line_numbers(plan: Plan) -> Plan:
     steps = (
         step
         if isinstance(step, Call)
