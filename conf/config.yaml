@@ -6,7 +6,7 @@ defaults:
   - experiment: null
 
 dtype: null          # fp64 fp32 tf32 fp16 bf16 fp8 int32 int8; by default the kernel's first
-size: null           # 4096, 4k or 3000x1000x2000; by default the operation's, or the files'
+size: null           # 4096, 4k, 3000x1000x2000 or a table, FILE.csv; by default the operation's, or the files'
 cpu_size: null       # an experiment's size on the CPU device
 inputs: {}           # inputs.NAME: uniform(0,100), normal(0,1), constant(1), FILE.py:FUNCTION or a file
 read: null           # how text is read, where it is in doubt: read.a.header=true; index, decimal, delimiter, skip

@@ -21,7 +21,7 @@ from pipeline.results.record import pairs
 from pipeline.schema.plan import Call, Launch, Launcher, Plan, Target, TranslationUnit
 from pipeline.system.processes import CORES, ProcessGroup
 
-_TEXT = ("kernel", "dtype", "size", "parameters", "status", "note")
+_TEXT = ("kernel", "dtype", "shape", "size", "parameters", "status", "note")
 _REGISTERS_PER_BLOCK = 2**16
 _MOST_LOGS, _LOG_LENGTH = 3, 3000
 Builds = Mapping[TranslationUnit, Future[Binary]]
@@ -70,7 +70,8 @@ def _rows(plans: list[Plan], target: Target) -> list[dict[str, str]]:
         units = dict.fromkeys(unit for plan in plans for unit in plan.units)
         builds = {unit: threads.submit(build_in_group, unit) for unit in units}
         return [
-            {"kernel": plan.kernel, "dtype": plan.problem.dtype.name, "size": plan.problem.size}
+            {"kernel": plan.kernel, "dtype": plan.problem.dtype.name}
+            | {"shape": plan.problem.name, "size": plan.problem.size}
             | {"parameters": pairs(plan.problem.options | plan.params), **_verdict(plan, target, builds)}
             for plan in plans
         ]

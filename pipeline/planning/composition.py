@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, product
 from pathlib import Path
@@ -21,6 +21,7 @@ from pipeline.planning.experiments import Experiment, no_experiment, read_experi
 from pipeline.planning.overrides import MAX_TRIALS, parse_override
 from pipeline.planning.points import RESERVED_KEYS, Point, PointMaker
 from pipeline.planning.restore import Restored
+from pipeline.planning.shape_table import ShapeTable, names_a_table
 from pipeline.system.deadline import Overdue, call_within
 
 Axes = dict[str, list[Any]]  # the values that each key takes
@@ -101,11 +102,24 @@ class SweepConfig:
         for grid in grids:
             kernels = [self.catalogue.text(kernel).content for kernel in grid.get("kernel", [base["kernel"]])]
             interpolates = "${" in repr((base, grid, kernels))
-            for values in product(*grid.values()):
-                points.append(maker.make(self._config(base, dict(zip(grid, values, strict=True)), interpolates)))
+            choices = (dict(zip(grid, values, strict=True)) for values in product(*grid.values()))
+            configs = self._for_each_shape((self._config(base, choice, interpolates) for choice in choices), grid)
+            points += map(maker.make, configs)
         # When the user picks other kernels, the experiment's parameters may well fit none of them.
         _check_keys(points, [*self._typed] if "kernel" in self.axes or self.stored else [*base, *chain(*grids)])
         return points
+
+    def _for_each_shape(self, configs: Iterable[dict[str, Any]], grid: Axes) -> Iterator[dict[str, Any]]:
+        """Repeats a configuration whose `size` is a table for each of its rows."""
+        tables: dict[tuple[str, object], ShapeTable] = {}
+        for config in configs:
+            if not names_a_table(config["size"]):
+                yield config
+                continue
+            if (key := (config["size"], config["kernel"])) not in tables:
+                path, op = Path(os.path.expanduser(config["size"])), self.catalogue.kernel(config["kernel"]).op  # noqa: PTH111
+                tables[key] = ShapeTable(path, op, [name for name in grid if name != "size" and grid[name] != [None]])
+            yield from tables[key].applied_to(config)
 
     def _with_cards_together(self, base: Mapping[str, Any], grid: Axes) -> Axes:
         """`gpus=0,1` is one value, unless it is a kernel's own parameter."""

@@ -11,6 +11,7 @@ from hydra.core.override_parser.types import ChoiceSweep, Glob, Override, RangeS
 from hydra.errors import HydraException
 
 from pipeline.errors import UsageError
+from pipeline.planning.shape_table import names_a_table
 
 MAX_TRIALS = 1_000_000
 _NEVER_SWEPT = ("out", "executor.address", "tracking.uri", "tracking.experiment")
@@ -75,15 +76,16 @@ def parse_override(word: str) -> tuple[str, list[Any] | Glob]:
         raise UsageError(f"{word} has no value. Give one, or leave the key out.")
     if key in _NEVER_SWEPT or key.startswith("executor.sbatch."):
         return key, [plain_value(text)]
-    if _MAY_BE_A_PATH.fullmatch(key) and os.path.isfile(os.path.expanduser(text)):  # noqa: PTH111, PTH113 (never raise)
+    may_be_path = _MAY_BE_A_PATH.fullmatch(key) or (key == "size" and names_a_table(text))
+    if may_be_path and os.path.isfile(os.path.expanduser(text)):  # noqa: PTH111, PTH113 (never raise)
         return key, [text]
-    if re.search(r"\d,0\d\d(?!\d)", text) and not _MAY_BE_A_PATH.fullmatch(key):
+    if re.search(r"\d,0\d\d(?!\d)", text) and not may_be_path:
         plain = re.sub(r"(?<=\d),(?=0\d\d)", "", text)
         raise UsageError(f"{word}: a comma separates the values of a sweep. For one number, write {key}={plain}.")
     try:
         return key, _values(_PARSER.parse_override(f"{key}={text}"))
     except (HydraException, ValueError, ArithmeticError, RecursionError) as error:
-        if not _MAY_BE_A_PATH.fullmatch(key):
+        if not may_be_path:
             detail = "it nests too deeply" if isinstance(error, RecursionError) else str(error).partition("\n")[0][:200]
             raise UsageError(
                 f"cannot read {word[:200]!r}: {detail}. Write values like 16,32 or range(8,65,8)."

@@ -18,6 +18,7 @@ from pipeline.data.table import Table, spelled
 from pipeline.errors import Skip, UsageError, unknown
 from pipeline.planning.definition import Definition
 from pipeline.planning.points import ProblemKeys
+from pipeline.planning.shape_table import NamedShape
 from pipeline.planning.shapes import SizeFinder, arrays_of, operation_scope
 from pipeline.schema.dtypes import Array, DType, parse_dtype
 from pipeline.schema.keys import Op, Value, validated
@@ -59,7 +60,8 @@ class Problems:
 
     def _make(self, definition: Definition, keys: ProblemKeys) -> Problem:
         op = definition.op
-        options, given = checked_options(op, dict(keys.values)), self._given_sizes(op, keys)
+        size = self._size(keys)
+        options, given = checked_options(op, dict(keys.values)), _given_sizes(op, size, keys)
         dtype = _usual_dtype(definition, keys, options) if keys.dtype is None else parse_dtype(keys.dtype)
         finder = SizeFinder(definition, dtype, options, given)
         chosen = {name: self._source(name, keys, array.dtype, definition) for name, array in finder.inputs.items()}
@@ -105,15 +107,17 @@ class Problems:
             states_bytes=bool(stated_bytes),
             tolerances={name: each for name in outputs if (each := keys.tolerance or op.tolerance.get(name))},
             accept=definition.op_function(op.accept) if op.accept and not keys.tolerance else None,
+            name=size.name if isinstance(size, NamedShape) else "",
         )
 
-    def _given_sizes(self, op: Op, keys: ProblemKeys) -> dict[str, int]:
+    def _size(self, keys: ProblemKeys) -> object:
         size = keys.size
         if not self.on_gpu and keys.cpu_size is not None:
             size = keys.cpu_size
             self.notices[f"On the CPU this experiment runs at the small size {size}; `size` sets another."] = None
-        sizes = {} if size is None else parse_size(size, list(op.sizes))
-        return sizes | {name: parse_extent(name, value) for name, value in keys.values if name in op.sizes}
+        if isinstance(size, NamedShape) and size.notice:
+            self.notices[size.notice] = None
+        return size
 
     def _small_sizes(
         self, definition: Definition, dtype: DType, options: Mapping[str, Value], fixed: Mapping[str, int]
@@ -153,6 +157,11 @@ class Problems:
             self.arrays[digest] = as_bytes(values)
             self._fitted[key] = StoredInput(digest, str(table.path))
         return self._fitted[key]
+
+
+def _given_sizes(op: Op, size: object, keys: ProblemKeys) -> dict[str, int]:
+    sizes = {} if size is None else parse_size(size, list(op.sizes))
+    return sizes | {name: parse_extent(name, value) for name, value in keys.values if name in op.sizes}
 
 
 def _usual_dtype(definition: Definition, keys: ProblemKeys, options: Mapping[str, Value]) -> DType:

@@ -16,6 +16,7 @@ from pipeline.code.sources import Sources
 from pipeline.errors import UsageError
 from pipeline.planning.definition import KernelYaml
 from pipeline.planning.problems import GivenArray
+from pipeline.planning.shape_table import NamedShape
 from pipeline.results.folder import Damaged, files_in
 from pipeline.results.record import Result
 from pipeline.schema.dtypes import DTYPES
@@ -32,6 +33,8 @@ def restore(trial: Path) -> Restored:
     result, packed = Result.load(trial), trial / "sources.zip"
     config = _whole_config(trial / "config.yaml", result)
     config["device"] = "cpu" if result.emulated else "cuda"
+    if result.shape_name:
+        config["size"] = NamedShape(result.size, result.shape_name)
     if not packed.exists():
         return Restored(config | {"kernel": _format_1(trial, result.kernel, config["kernel"])})
     with opened(packed) as archive:  # any key that is missing or of the wrong kind is reported as damage

@@ -23,7 +23,7 @@ METRICS = (
 _LEADING = ("trial", "kernel", "op", "dtype", "size")
 _MIDDLE = ("device", "status", "reason")
 _TRAILING = ("flags", "bound", "baseline", "cache", "timing", "inputs", "seed", "emulated", "host", "gpu_uuid", "stage")
-_ADDED_LATER = ("ran", "compiler")
+_ADDED_LATER = ("ran", "compiler", "shape_name")
 
 
 @dataclass

@@ -80,7 +80,7 @@ def as_jobs(trials: Sequence[Trial], environment: Environment, commit: dict[str,
         kernel = re.sub(r"\W", "_", plan.kernel, flags=re.ASCII)[:60]
         name = f"{kernel}-{problem.dtype}-{problem.size}-{_identity(trial, environment)[:10]}"
         shown = pairs(plan.params | {key: value for key, value in own.items() if seen[key] > 1})
-        words = (plan.kernel, problem.dtype.name, problem.size, shown, trial.stage and f"({trial.stage})")
+        words = (plan.kernel, problem.dtype.name, problem.name, problem.size, shown, trial.stage and f"({trial.stage})")
         jobs.setdefault(name, Job(name, " ".join(filter(None, words)), trial, commit))
     return list(jobs.values())
 

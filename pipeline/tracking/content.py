@@ -16,7 +16,7 @@ from pipeline.tracking.backend import Metric, NewRun
 
 # Users' names never hold a dot once `key` has seen them, so these tags take no name from a kernel.
 SWEEP_NAME, CURRENT, ORDER, AGAINST = "sweep.name", "sweep.current", "sweep.order", "vs_baseline.against"
-NOTE, COMPILER = "mlflow.note.content", "sweep.compiler"
+NOTE, COMPILER, SHAPE_NAME = "mlflow.note.content", "sweep.compiler", "shape.name"
 _CHART_POINTS, _CHART_STEP_MS = 120, 20  # the artifacts hold every sample
 _NOT_PREVIEWED = (".cu", ".cuh", ".h", ".hpp", ".cpp", ".ptx", ".sass")  # MLflow's UI shows these only as .txt
 _SETTINGS = ("kernel", "op", "dtype", "size", "inputs", "seed", "baseline", "cache", "timing", "device")
@@ -99,6 +99,8 @@ def _tags(result: Result) -> dict[str, str]:
     tags = as_tags(values | {"flags": "; ".join(result.flags), **result.environment, **result.notes})
     if result.compiler:
         tags[COMPILER] = result.compiler
+    if result.shape_name:
+        tags[SHAPE_NAME] = text(result.shape_name)
     tags[ORDER] = _order(result)
     if "vs_baseline" in result.metrics:
         tags[AGAINST] = text(against(result))
