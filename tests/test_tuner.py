@@ -90,6 +90,12 @@ def test_a_rule_may_shadow_a_name_that_require_uses(card):
     assert sorted(params["a"] for params in card.screened()) == [2, 4]
 
 
+def test_screening_prefers_nvrtc_and_the_final_has_the_sweeps_compiler(card):
+    assert command(f"tune {kernel({'a': choices(2)})} {OFFLINE}")[0] == 0
+    built = {(trial.stage, unit.compiler) for trial in card.ran for each in trial.plans for unit in each.units}
+    assert built == {("screening", "nvrtc-or-nvcc"), ("final", "nvcc")}
+
+
 def test_identical_plans_run_once(card):
     assert "Tried 3 of 3." in command(f"tune {kernel({'a': choices(3), 'b': choices(50)}, used='a')} {OFFLINE}")[1]
     assert sorted(params["a"] for params in card.screened()) == [0, 1, 2]

@@ -5,6 +5,7 @@ import time
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 
+from pipeline.compilers.build import NVRTC_OR_NVCC
 from pipeline.errors import UsageError
 from pipeline.planning.expansion import SweepPlanner
 from pipeline.planning.points import Point
@@ -23,6 +24,7 @@ _BRIEF = {"warmup": 2, "iterations": 9, "save_outputs": False}
 _BRIEF_ENERGY_S = 0.8  # the shortest loop that still spans enough steps of the energy counter
 _IN_FLIGHT = min(CORES, 8) + 1  # to keep the compilers busy; each more is a choice made without the latest results
 _FINALISTS, _CLEAR_LOSS = 6, 1.1
+_FINAL_COMPILE_S = 3  # the finalists are built again, by the sweep's compiler
 _MOST_STARTS = 8
 # Finding candidates takes the host's time: this much at the start, and then a little after each result.
 _FIRST_LOOK_S, _LATER_LOOK_S, _ENOUGH_CANDIDATES = 3, 0.03, 20_000
@@ -46,7 +48,8 @@ class Tuner:
     def _final_seconds(self) -> float:
         settings = self._first.settings
         timing = 1.5 * (settings.timing.min_warmup_s + settings.timing.min_measure_s)
-        return _FINALISTS * (timing + (SETTLE_S + settings.timing.energy_s if settings.energy else 0))
+        energy = SETTLE_S + settings.timing.energy_s if settings.energy else 0
+        return _FINAL_COMPILE_S + _FINALISTS * (timing + energy)
 
     def prepare(self, screened_before: Sequence[Result], winners: Sequence[Result]) -> None:
         """Takes over what still holds of an earlier screening, and lines up other problems' winners to go first."""
@@ -106,12 +109,13 @@ class Tuner:
         return as_jobs(trials, self._run.environment, self._commit)
 
     def _screening_job(self, index: int) -> Job:
-        trial, for_energy = self._trial(index), self._metric == "energy_j"
+        point = replace(self.candidates.found[index].point, compiler=NVRTC_OR_NVCC, baseline=None)
+        trial, for_energy = self._planner.trials(point)[-1], self._metric == "energy_j"
         settings = trial.settings.model_copy(update=_BRIEF | {"energy": for_energy})
         if for_energy:
             timing = settings.timing.model_copy(update={"energy_s": _BRIEF_ENERGY_S})
             settings = settings.model_copy(update={"timing": timing})
-        brief = replace(trial, settings=settings, baseline=None, tools=(), stage=SCREENING)
+        brief = replace(trial, settings=settings, tools=(), stage=SCREENING)
         return self._jobs([brief])[0]
 
     def _look(self, seconds: float, most: int = _ENOUGH_CANDIDATES) -> None:
