@@ -13,7 +13,8 @@ from pipeline.data.layout import TextOptions
 from pipeline.data.readers import read_table
 from pipeline.errors import Skip, UsageError
 from pipeline.planning.overrides import parse_override
-from pipeline.schema.expressions import MAX_BITS, Scope
+from pipeline.schema.evaluation import MAX_BITS
+from pipeline.schema.expressions import Scope
 from pipeline.schema.sizes import LARGEST, parse_size
 
 many = settings(max_examples=200)
@@ -80,6 +81,23 @@ def test_arithmetic_is_pythons(text):
         assert value == eval(text, {"n": 12})
     except ZeroDivisionError:
         assert value is None
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("1 < n <= 12", "1 < n < 5 < 1 // 0", "0 or None or n", "n and 0 and 1 // 0", "not n", "~n ^ 5 | 64 >> 2"),
+        *("n if n in (3, 12) else 1 // 0", "n not in (1,)", "None is not None", "(4, n / 8, 'a' * 2)[2]", "+n**2"),
+    ],
+)
+def test_every_form_of_expression_is_pythons(text):
+    assert Scope("k.yaml", {"n": 12}, {}).evaluate(text) == eval(text, {"n": 12})
+
+
+@pytest.mark.parametrize("text", ["n.real", "[n]", "n @ n", "min(n, key=n)", "'ab' * 10**9", "(1, 2)[n:]", "f'{n}'"])
+def test_any_other_form_is_refused(text):
+    with pytest.raises(UsageError, match="cannot be evaluated"):
+        Scope("k.yaml", {"n": 12}, {}).evaluate(text)
 
 
 @many

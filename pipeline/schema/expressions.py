@@ -7,10 +7,9 @@ from collections.abc import Collection, Mapping
 from functools import cache
 from typing import Any
 
-import simpleeval
-
 from pipeline.errors import Skip, UsageError, unknown
 from pipeline.schema.dtypes import BOOL, DTYPES
+from pipeline.schema.evaluation import Evaluator, bounded, evaluator
 
 BUILT_IN: dict[str, Any] = {
     **DTYPES,
@@ -28,32 +27,7 @@ BUILT_IN: dict[str, Any] = {
     "pow2": lambda a: 1 << (a - 1).bit_length(),
     "sizeof": lambda dtype: dtype.size,
 }
-_SYNTAX = (ast.Name, ast.Constant, ast.UnaryOp, ast.BinOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Call, ast.Subscript)
-MAX_BITS, MAX_CHARACTERS, MAX_CHAIN = 256, 10_000, 100
-_TOO_LARGE = f"a number in it is beyond 2^{MAX_BITS}, the limit"
-
-
-def _bounded(value: Any) -> Any:
-    if isinstance(value, int) and value.bit_length() > MAX_BITS:
-        raise OverflowError(_TOO_LARGE)
-    return value
-
-
-def _shift(a: Any, b: Any) -> Any:
-    return _bounded(a << min(b, MAX_BITS))  # any further, and it would only take longer to be refused
-
-
-def _power(a: Any, b: Any) -> Any:
-    if isinstance(a, int) and abs(a) > 1 and b > MAX_BITS:
-        raise OverflowError(_TOO_LARGE)
-    return _bounded(a**b)
-
-
-_OPERATORS = simpleeval.DEFAULT_OPERATORS | {
-    ast.Mult: lambda a, b: _bounded(simpleeval.safe_mult(a, b)),
-    ast.LShift: _shift,
-    ast.Pow: _power,
-}
+MAX_CHARACTERS, MAX_CHAIN = 10_000, 100
 
 
 @cache
@@ -68,6 +42,11 @@ def _parse(text: str) -> ast.expr:
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         cause = error.args[0] if isinstance(error, SyntaxError | ValueError) else "it nests too deeply"
         raise UsageError(f"`{text[:200]}` is not an expression: {cause}") from None
+
+
+@cache
+def _evaluator(text: str) -> Evaluator:
+    return evaluator(_parse(text), BUILT_IN)
 
 
 @cache
@@ -87,13 +66,6 @@ class Scope(dict[str, Any]):
         super().__init__(values)
         self._origin, self._deferred, self._outer = origin, deferred, outer
         self._pending: set[str] = set()
-        self._evaluator = simpleeval.SimpleEval(_OPERATORS, names=self)
-        self._evaluator.nodes = {kind: self._evaluator.nodes[kind] for kind in _SYNTAX}
-        self._evaluator.nodes[ast.Name] = lambda node: self[node.id]
-        self._evaluator.nodes[ast.Call] = self._call
-        self._evaluator.nodes[ast.Tuple] = lambda node: tuple(
-            _bounded(self._evaluator.eval("", it)) for it in node.elts
-        )
 
     @property
     def names(self) -> list[str]:
@@ -113,30 +85,16 @@ class Scope(dict[str, Any]):
             self._pending.remove(name)
         return self[name]
 
-    def _call(self, node: ast.Call) -> Any:
-        """A value that shadows a built-in function, such as a parameter `align`, leaves align() callable."""
-        if not isinstance(node.func, ast.Name) or node.keywords:
-            raise ValueError("only the built-in functions and types can be called, with no keywords")
-        function = BUILT_IN.get(node.func.id) or self[node.func.id]
-        return _bounded(function(*[self._evaluator.eval("", argument) for argument in node.args]))
-
     def evaluate(self, text: str) -> Any:
         try:
-            return _bounded(self._evaluator.eval(text, _parse(text)))
+            return bounded(_evaluator(text)(self))
         except ZeroDivisionError:
             raise Skip(f"`{text}` divides by zero") from None
         except KeyError as error:
             raise UsageError(f"{self._origin}: in `{text}`: {unknown('name', error.args[0], self.names)}") from None
         except RecursionError:
             raise self.mistake(text, "nests too deeply, with the names that it uses. Compute it in `derive`.") from None
-        except (
-            simpleeval.InvalidExpression,
-            ArithmeticError,
-            TypeError,
-            ValueError,
-            AttributeError,
-            LookupError,
-        ) as error:
+        except (ArithmeticError, TypeError, ValueError, AttributeError, LookupError) as error:
             raise self.mistake(text, f"cannot be evaluated: {error}") from None
 
     def items_of(self, text: str) -> tuple[Any, ...]:
