@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .tiling import STAGE_ROW_BYTES, Loop, Tiling, cdiv, launched_clusters, resident_clusters
+from .tiling import STAGE_ROW_BYTES, Loop, Tiling, cdiv, either, launched_clusters, resident_clusters
 
 _BAND_ROWS = 2048  # as in tiling.cuh
 _L2_BYTES = 24e6  # that stay from one wave to the next
@@ -78,24 +78,24 @@ class Demand(NamedTuple):
     handovers: Any  # that one block waits for
 
 
-def demand(tiling: Tiling, stages: int, loop: Loop, sms: int) -> Demand:
+def demand(tiling: Tiling, stages: Any, loop: Loop, sms: int) -> Demand:
     rows, cols = loop.sides(tiling)
     tiles = loop.cluster_tiles(tiling)
-    clusters = min(launched_clusters(tiling, loop, sms), resident_clusters(tiling.cluster, sms))
-    waves = tiles / clusters if tiling.stream_k else cdiv(tiles, clusters)
+    clusters = np.minimum(launched_clusters(tiling, loop, sms), resident_clusters(tiling.cluster, sms))
+    waves = either(tiling.stream_k, tiles / clusters, cdiv(tiles, clusters))
     # The tiles in flight form a rectangle, which is at most one band high unless it spans the whole width.
     down, across = cdiv(rows, tiling.tile_m * tiling.cluster_m), cdiv(cols, tiling.tile_n * tiling.cluster_n)
-    in_flight = min(clusters, down * across)
-    high = min(down, max(_BAND_ROWS // (tiling.tile_m * tiling.cluster_m), in_flight / across))
+    in_flight = np.minimum(clusters, down * across)
+    high = np.minimum(down, np.maximum(_BAND_ROWS // (tiling.tile_m * tiling.cluster_m), in_flight / across))
     a_rows, b_rows = rows / (down * tiling.cluster_m), cols / (across * tiling.cluster_n)
     row_bytes = loop.k_steps * STAGE_ROW_BYTES
-    operand_bytes = loop.layers * (rows + cols) * row_bytes
+    operand_bytes = loop.layers * (loop.m + loop.n) * row_bytes
     wave_bytes = (rows * high / down + cols * in_flight / high / across) * row_bytes
     blocks = clusters * tiling.cluster
     is_transposable = loop.out_bytes == 2 and loop.c_aligned
     return Demand(
         steps=waves * loop.passes * cdiv(loop.k_steps, tiling.split),
-        waves=max(1, waves),
+        waves=np.maximum(1, waves),
         stages=stages,
         busy_share=blocks / sms,
         warpgroups=tiling.warpgroups,
@@ -109,12 +109,12 @@ def demand(tiling: Tiling, stages: int, loop: Loop, sms: int) -> Demand:
         b_readers=high,
         is_misaligned=not loop.rows_128b_aligned,
         operand_bytes=operand_bytes,
-        reread_bytes=max(0, waves * wave_bytes - operand_bytes) * min(1, wave_bytes / _L2_BYTES),
+        reread_bytes=np.maximum(0, waves * wave_bytes - operand_bytes) * np.minimum(1, wave_bytes / _L2_BYTES),
         area=a_rows * b_rows,
-        is_scattered=tiling.tile_n * loop.out_bytes < 128 or (tiling.swap and not is_transposable),
+        is_scattered=(tiling.tile_n * loop.out_bytes < 128) | (tiling.swap & (not is_transposable)),
         split=tiling.split,
         multicast=tiling.cluster_m * tiling.cluster_n,
-        handovers=max(1, clusters / tiles) if tiling.stream_k else 0,
+        handovers=either(tiling.stream_k, np.maximum(1, clusters / tiles), 0),
     )
 
 
@@ -127,13 +127,13 @@ def _together(order: float, *limits: Any) -> Any:
 
 
 def _step_time(d: Demand, c: Constants) -> Any:
-    most = np.where(d.handovers, c.scattered_readers, c.merged_readers)
+    most = either(d.handovers, c.scattered_readers, c.merged_readers)
     requested = d.a_rows / (1 + (d.a_readers - 1) / most) + d.b_rows / (1 + (d.b_readers - 1) / most)
-    l2 = requested * STAGE_ROW_BYTES * np.where(d.is_misaligned, c.misaligned, 1) / c.l2_rate
+    l2 = requested * STAGE_ROW_BYTES * either(d.is_misaligned, c.misaligned, 1) / c.l2_rate
     multiplying = d.columns * c.column * (1 + c.crowding * d.busy_share)
     adding = multiplying + c.two_level_latency + c.two_level_column * d.two_level_columns
     arithmetic = np.maximum(d.warpgroups * multiplying, c.shared_row * d.shared_rows) + c.traffic_power * l2
-    waiting = np.where(d.two_level_columns, adding, c.step_latency)
+    waiting = either(d.two_level_columns, adding, c.step_latency)
     latency = (c.load_latency + c.multicast_latency * (d.multicast - 1)) / (d.stages - 1)
     return _together(c.overlap, arithmetic, waiting, latency, l2, d.loaded_rows * STAGE_ROW_BYTES / c.sm_rate)
 
@@ -145,5 +145,5 @@ def estimate(d: Demand, c: Constants = H100) -> Any:
     start = c.launch + c.cluster_launch * (d.split > 1) + c.multicast_launch * (d.multicast > 1)
     storing = (d.waves - 1) * (c.tile + c.stored_element * d.area) + c.last_element * d.area / d.split
     reducing = c.reduction * d.split + c.reduced_element * d.area
-    sharing = d.waves * np.where(d.split > 1, reducing, d.is_scattered * c.scattered_element * d.area)
+    sharing = d.waves * either(d.split > 1, reducing, d.is_scattered * c.scattered_element * d.area)
     return start + loop + storing + sharing + d.handovers * (c.handover + c.handed_element * d.area)

@@ -3,17 +3,19 @@
 tiling.cuh asserts that it agrees with the result.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+import operator
+from collections.abc import Mapping
 from enum import IntEnum
-from functools import cache, lru_cache, partial
-from itertools import product
+from functools import cache, lru_cache, reduce
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from pipeline import Skip
 from pipeline.schema.dtypes import DType
 
-from .cost import demand, estimate, stacked
-from .tiling import STAGE_ROW_BYTES, Loop, Tiling, cdiv, launched_clusters, resident_clusters
+from .cost import demand, estimate
+from .tiling import STAGE_ROW_BYTES, Loop, Tiling, cdiv, either, launched_clusters, resident_clusters
 
 
 class Choices(NamedTuple):
@@ -32,9 +34,9 @@ ANY_TILING = Choices()
 MAX_COORDINATE = 2**31 - 1024  # TMA's are signed 32-bit numbers, and a tile may hang over the edge
 _MAX_STAGES = 32
 _CHUNK_BYTES = 16 * 128  # a warp's output leaves in such pieces
-# The widest tile whose accumulators fit, by the number of consumer warpgroups that share the registers.
-_WIDEST = {1: 256, 2: 256, 3: 200, 4: 136}
-_WIDEST_TWO_LEVEL = {1: 256, 2: 256, 3: 112, 4: 64}
+# The widest tile whose accumulators fit, where one to four consumer warpgroups share the registers.
+_WIDEST = np.array([256, 256, 200, 136])
+_WIDEST_TWO_LEVEL = np.array([256, 256, 112, 64])
 
 
 class Schedule(IntEnum):
@@ -70,70 +72,72 @@ def plain_loop(dtype: DType, m: int, n: int, k: int) -> Loop:
     return loop._replace(two_level=dtype.name == "fp8", is_integer=dtype.is_integer)
 
 
+def _is_one_tile(tiling: Tiling, loop: Loop, sms: int) -> Any:
+    """Whether no block has a second tile to work on."""
+    is_one_wave = (loop.layers == 1) & (loop.cluster_tiles(tiling) <= resident_clusters(tiling.cluster, sms))
+    return either(tiling.stream_k, False, is_one_wave | (tiling.split > 1))
+
+
 def schedule_of(tiling: Tiling, loop: Loop, sms: int) -> Schedule:
     if tiling.stream_k:
         return Schedule.STREAM_K
-    is_one_wave = loop.layers == 1 and loop.cluster_tiles(tiling) <= resident_clusters(tiling.cluster, sms)
-    return Schedule.ONE_TILE if is_one_wave or tiling.split > 1 else Schedule.PERSISTENT
+    return Schedule.ONE_TILE if _is_one_tile(tiling, loop, sms) else Schedule.PERSISTENT
 
 
-def _stage_bytes(tiling: Tiling) -> int:
+def _stage_bytes(tiling: Tiling) -> Any:
     return STAGE_ROW_BYTES * (tiling.tile_m + tiling.tile_n)
 
 
-def shared_bytes(tiling: Tiling, schedule: Schedule, stages: int) -> int:
+def shared_bytes(tiling: Tiling, is_one_tile: Any, stages: Any) -> Any:
     """The stages with their barriers, and each warp's buffers for output: two if Hopper has the room, else one."""
     ring, buffer = stages * (_stage_bytes(tiling) + 16), 4 * tiling.warpgroups * _CHUNK_BYTES
-    if schedule == Schedule.ONE_TILE:
-        return ring + (64 * STAGE_ROW_BYTES if tiling.tile_m < 64 else 16)
-    return ring + (2 * buffer if ring + 2 * buffer <= 227 * 1024 else buffer)
+    buffers = either(ring + 2 * buffer <= 227 * 1024, 2 * buffer, buffer)
+    return ring + either(is_one_tile, either(tiling.tile_m < 64, 64 * STAGE_ROW_BYTES, 16), buffers)
 
 
 @cache
-def _default_stages(tile_m: int, tile_n: int, schedule: Schedule, max_shared: int) -> int:
-    """Twelve, or more if they are small, as far as they fit."""
-    tiling = Tiling(tile_m, tile_n)
-    stages = min(max(12, 96 * 1024 // _stage_bytes(tiling)), _MAX_STAGES, max_shared // _stage_bytes(tiling))
-    while stages > 2 and shared_bytes(tiling, schedule, stages) > max_shared:
-        stages -= 1
-    return max(2, stages)
+def _default_stages(max_shared: int) -> np.ndarray:
+    """Twelve, or more if they are small, as far as they fit. The indices: is_one_tile, tile_m / 8 and tile_n / 8."""
+    is_one_tile, tile_m, tile_n = np.indices((2, 33, 33))
+    tiling = Tiling(8 * tile_m, 8 * np.maximum(tile_n, 1))
+    stages = np.clip(96 * 1024 // _stage_bytes(tiling), 12, _MAX_STAGES)
+    for _ in range(_MAX_STAGES):
+        stages -= (stages > 2) & (shared_bytes(tiling, is_one_tile, stages) > max_shared)
+    return stages
 
 
-def _shape_objection(tiling: Tiling, loop: Loop) -> str | None:
-    """Why the instructions or the registers rule this tiling out, if they do."""
-    width = tiling.tile_n
-    if tiling.cluster > tiling.split > 1:
-        return "with split above 1, cluster_m and cluster_n must be 1"
-    if tiling.cluster_m * tiling.cluster_n > 4:
-        return "at most 4 blocks share their loads; lower cluster_m or cluster_n"
-    if tiling.stream_k and tiling.split > 1:
-        return "stream_k and split both share out k; choose one"
-    if tiling.split > loop.k_steps:
-        return f"split={tiling.split} needs a step of k for each block, and there are only {loop.k_steps}"
-    if tiling.stream_k and loop.k_steps > 2**14:
-        return f"stream_k takes at most {2**14} steps of k, and there are {loop.k_steps}"
-    if tiling.tile_m < 64 and (tiling.swap or loop.m > tiling.tile_m or tiling.cluster > tiling.split):
-        return f"tile_m={tiling.tile_m} is for an m of at most that, with no swap, cluster_m or cluster_n"
-    if width > (widest := (_WIDEST_TWO_LEVEL if loop.two_level else _WIDEST)[tiling.warpgroups]):
-        return f"with tile_m={tiling.tile_m} the registers hold a tile_n of at most {widest}"
-    if loop.b_row_major and not tiling.swap and width % 64:
-        return "with layout=nn and no swap, tile_n must be a multiple of 64"
-    if width % 16 and ((loop.is_integer and width > 32) or (loop.two_level and width > 192)):
-        return f"with this type, so wide a tile_n must be a multiple of 16, not {width}"
-    return None
+def _widest(tiling: Tiling, loop: Loop) -> Any:
+    return (_WIDEST_TWO_LEVEL if loop.two_level else _WIDEST)[tiling.warpgroups - 1]
 
 
-def _memory_objection(tiling: Tiling, schedule: Schedule, stages: int, loop: Loop, max_shared: int) -> str | None:
-    tile = f"a {tiling.tile_m}x{tiling.tile_n} tile"
-    if (needed := shared_bytes(tiling, schedule, stages)) > max_shared:
-        return f"{stages} stages of {tile} need {needed} bytes of shared memory, and the limit is {max_shared}"
-    if tiling.split > 1:
-        row_bytes = 32 * tiling.split * cdiv(tiling.tile_n // 8, tiling.split)
-    else:
-        row_bytes = 128 * cdiv(tiling.tile_n * loop.out_bytes, 128)
-    if stages * _stage_bytes(tiling) < max(16, tiling.tile_m) * row_bytes:
-        return f"the accumulators of {tile} leave through the stages, and {stages} are too few to hold them"
-    return None
+def _objections(tiling: Tiling, is_one_tile: Any, stages: Any, loop: Loop, max_shared: int) -> dict[str, Any]:
+    """What the instructions, the registers and shared memory rule out: each reason, and whether it applies."""
+    tile_m, tile_n, split, cluster_m, cluster_n, swap, stream_k = tiling
+    sharers = cluster_m * cluster_n
+    row_bytes = either(split > 1, 32 * split * cdiv(tile_n // 8, split), 128 * cdiv(tile_n * loop.out_bytes, 128))
+    return {
+        "with split above 1, cluster_m and cluster_n must be 1": (split > 1) & (sharers > 1),
+        "at most 4 blocks share their loads; lower cluster_m or cluster_n": sharers > 4,
+        "stream_k and split both share out k; choose one": stream_k & (split > 1),
+        "split={split} needs a step of k for each block, and there are only {k_steps}": split > loop.k_steps,
+        "stream_k takes at most 16384 steps of k, and there are {k_steps}": stream_k & (loop.k_steps > 2**14),
+        "tile_m={tile_m} is for an m of at most that, with no swap, cluster_m or cluster_n": (
+            (tile_m < 64) & (swap | (loop.m > tile_m) | (sharers > 1))
+        ),
+        "with tile_m={tile_m} the registers hold a tile_n of at most {widest}": tile_n > _widest(tiling, loop),
+        "with layout=nn and no swap, tile_n must be a multiple of 64": (
+            loop.b_row_major and either(swap, False, tile_n % 64 > 0)
+        ),
+        "with this type, so wide a tile_n must be a multiple of 16, not {tile_n}": (
+            (tile_n % 16 > 0) & (tile_n > (32 if loop.is_integer else 192 if loop.two_level else 256))
+        ),
+        "{stages} stages of a {tile_m}x{tile_n} tile need {needed} bytes of shared memory, and the limit is {limit}": (
+            shared_bytes(tiling, is_one_tile, stages) > max_shared
+        ),
+        "the sums of a {tile_m}x{tile_n} tile leave through the stages, and {stages} are too few to hold them": (
+            stages * _stage_bytes(tiling) < either(tile_m < 16, 16, tile_m) * row_bytes
+        ),
+    }
 
 
 def _check_given(given: Mapping[str, Any], allowed: Choices) -> None:
@@ -146,65 +150,97 @@ def _check_given(given: Mapping[str, Any], allowed: Choices) -> None:
         raise Skip(f"stages must be a whole number from 2 to {_MAX_STAGES}, not {given['stages']}")
 
 
-def _candidates(given: Mapping[str, Any], allowed: Choices, loop: Loop, sms: int) -> Iterator[Tiling]:
+@lru_cache(1024, typed=True)
+def _combinations(allowed: Choices, /, **given: Any) -> Tiling:
+    """The tilings that agree with the given parameters, from the plainest. Of one, the fields are plain numbers."""
+    order = ("swap", "tile_m", "tile_n", "split", "cluster_m", "cluster_n", "stream_k")
+    axes = [[given[name]] if name in given else getattr(allowed, name) for name in order]
+    every = Tiling(**{name: axis.ravel() for name, axis in zip(order, np.meshgrid(*axes, indexing="ij"), strict=True)})
+    # Most are illegal for any shape. Of those only the first is kept, to say why if no other is left.
+    sharers = every.cluster_m * every.cluster_n
+    is_kept = (sharers <= 4) & ((every.split == 1) | ((sharers == 1) & ~every.stream_k))
+    is_kept[0] = True
+    return every.only(is_kept) if is_kept.sum() > 1 else every.one(0)
+
+
+def _candidates(given: Mapping[str, Any], allowed: Choices, loop: Loop, sms: int) -> Tiling:
     """The tilings that agree with the given parameters. Unless it is given, a choice that cannot pay is left out."""
     if given.keys() & {"tile_m", "tile_n", "cluster_m", "cluster_n"}:
         given = {"swap": False, **given}  # a given extent counts along the dimension that it is named for
-
-    def options(name: str, pays: Callable[[Any], bool] = lambda _: True) -> list[Any]:
-        choices = getattr(allowed, name)
-        return [given[name]] if name in given else [value for value in choices if value == choices[0] or pays(value)]
-
-    def for_tile(tile: Tiling) -> Iterator[Tiling]:
-        tiles = loop.cluster_tiles(tile)
-        splits = options("split", lambda split: tiles <= resident_clusters(split, sms))
-        clusters = [options(name, lambda size: size == 2 or tiles <= sms) for name in ("cluster_m", "cluster_n")]
-        streams = options("stream_k", lambda _: tiles < 8 * sms and _has_room_for_stream_k(tile, loop, sms))
-        for split, cluster_m, cluster_n, stream_k in product(splits, *clusters, streams):
-            yield Tiling(tile.tile_m, tile.tile_n, split, cluster_m, cluster_n, tile.swap, stream_k)
-
-    for swap in options("swap"):
-        rows, cols = (loop.n, loop.m) if swap else (loop.m, loop.n)
-        heights = options("tile_m", partial(_is_worth_its_height, rows=rows))
-        widths = [width for width in options("tile_n") if "tile_n" in given or width < cols + 64]
-        for tile_m, tile_n in product(heights, widths):
-            yield from for_tile(Tiling(tile_m, tile_n, swap=swap))
+    every = _combinations(allowed, **given)
+    if not isinstance(every.tile_m, np.ndarray):
+        return every
+    tile = Tiling(every.tile_m, every.tile_n, swap=every.swap)
+    (rows, cols), tiles = loop.sides(tile), loop.cluster_tiles(tile)
+    pays = {
+        "tile_m": _is_worth_its_height(every.tile_m, rows),
+        "tile_n": every.tile_n < cols + 64,
+        "split": tiles <= resident_clusters(every.split, sms),
+        "cluster_m": (every.cluster_m == 2) | (tiles <= sms),
+        "cluster_n": (every.cluster_n == 2) | (tiles <= sms),
+        "stream_k": (tiles < 8 * sms) & _has_room_for_stream_k(tile, loop, sms),
+    }
+    is_kept = np.ones(len(tiles), bool)
+    for name in pays.keys() - given.keys():
+        is_kept &= pays[name] | (getattr(every, name) == getattr(allowed, name)[0])
+    return every.only(is_kept)
 
 
-def _is_worth_its_height(tile_m: int, rows: int) -> bool:
-    return rows <= tile_m < 2 * max(rows, 8) if tile_m < 64 else tile_m < rows + 64
+def _is_worth_its_height(tile_m: Any, rows: Any) -> Any:
+    return either(tile_m < 64, (rows <= tile_m) & (tile_m < 2 * np.maximum(rows, 8)), tile_m < rows + 64)
 
 
-def _has_room_for_stream_k(tile: Tiling, loop: Loop, sms: int) -> bool:
+def _has_room_for_stream_k(tile: Tiling, loop: Loop, sms: int) -> Any:
     """Its workspace stays below the size of the operands."""
     return 4 * sms * 64 * tile.warpgroups * (tile.tile_n + 8) <= (loop.m + loop.n) * loop.k_steps * STAGE_ROW_BYTES
+
+
+def _stages(given: Mapping[str, Any], tiling: Tiling, is_one_tile: Any, max_shared: int) -> Any:
+    usual = _default_stages(max_shared)[either(is_one_tile, 1, 0), tiling.tile_m // 8, tiling.tile_n // 8]
+    return np.full_like(usual, given["stages"])[()] if "stages" in given else usual
+
+
+def _require_legal(given: Mapping[str, Any], tiling: Tiling, loop: Loop, sms: int, max_shared: int) -> int:
+    """Returns the stages of one tiling, or raises Skip with the first objection to it."""
+    is_one_tile = _is_one_tile(tiling, loop, sms)
+    stages = int(_stages(given, tiling, is_one_tile, max_shared))
+    for reason, applies in _objections(tiling, is_one_tile, stages, loop, max_shared).items():
+        if applies:
+            memory = {"stages": stages, "needed": shared_bytes(tiling, is_one_tile, stages), "limit": max_shared}
+            raise Skip(reason.format(**tiling._asdict(), **memory, k_steps=loop.k_steps, widest=_widest(tiling, loop)))
+    return stages
+
+
+def _legal(given: Mapping[str, Any], loop: Loop, sms: int, max_shared: int, allowed: Choices) -> tuple[Tiling, Any]:
+    """The candidates that can run, and their stages."""
+    _check_given(given, allowed)
+    found = _candidates({name: given[name] for name in given if name in Tiling._fields}, allowed, loop, sms)
+    if not isinstance(found.tile_m, np.ndarray):
+        return found, _require_legal(given, found, loop, sms, max_shared)
+    is_one_tile = _is_one_tile(found, loop, sms)
+    stages = _stages(given, found, is_one_tile, max_shared)
+    is_legal = ~reduce(operator.or_, _objections(found, is_one_tile, stages, loop, max_shared).values())
+    if not is_legal.any():
+        _require_legal(given, found.one(0), loop, sms, max_shared)  # the plainest tiling asks for the least
+    return found.only(is_legal), stages[is_legal]
 
 
 def legal_tilings(
     given: Mapping[str, Any], loop: Loop, sms: int, max_shared: int, allowed: Choices = ANY_TILING
 ) -> dict[Tiling, int]:
     """Every candidate that can run, with its stages."""
-    _check_given(given, allowed)
-    legal, first_objection = {}, None
-    for tiling in _candidates(given, allowed, loop, sms):
-        objection = _shape_objection(tiling, loop)
-        if not objection:
-            schedule = schedule_of(tiling, loop, sms)
-            stages = given.get("stages") or _default_stages(tiling.tile_m, tiling.tile_n, schedule, max_shared)
-            objection = _memory_objection(tiling, schedule, stages, loop, max_shared)
-        if not objection:
-            legal[tiling] = stages
-        first_objection = first_objection or objection
-    if not legal:
-        raise Skip(str(first_objection))  # that of the plainest tiling, which asks for the least
-    return legal
+    found, stages = _legal(given, loop, sms, max_shared, allowed)
+    return {found.one(row): int(own) for row, own in enumerate(stages)} if np.ndim(stages) else {found: stages}
 
 
 @lru_cache(1024, typed=True)
 def _best(loop: Loop, sms: int, max_shared: int, allowed: Choices, /, **given: Any) -> tuple[Tiling, int, float]:
-    legal = list(legal_tilings(given, loop, sms, max_shared, allowed).items())
-    times = estimate(stacked([demand(tiling, stages, loop, sms) for tiling, stages in legal]))
-    return *legal[int(times.argmin())], float(times.min())
+    found, stages = _legal(given, loop, sms, max_shared, allowed)
+    times = estimate(demand(found, stages, loop, sms))
+    if not np.ndim(times):
+        return found, stages, float(times)
+    row = int(times.argmin())
+    return found.one(row), int(stages[row]), float(times[row])
 
 
 def _box(tile: int, sharers: int, mn_major: bool, operand_rows: int, may_cut: bool) -> int:
@@ -227,14 +263,14 @@ def geometry(
     may_cut = schedule == Schedule.ONE_TILE and tiling.cluster == tiling.split
     row_box = _box(tiling.tile_m, tiling.cluster_n, loop.b_row_major and tiling.swap, rows, may_cut)
     col_box = _box(tiling.tile_n, tiling.cluster_m, loop.b_row_major and not tiling.swap, cols, may_cut)
-    blocks = tiling.cluster * launched_clusters(tiling, loop, sms)
+    blocks = tiling.cluster * int(launched_clusters(tiling, loop, sms))
     return Geometry(
         **tiling._asdict(),
         stages=stages,
         schedule=int(schedule),
         blocks=blocks,
         threads=128 * (tiling.warpgroups + 1),
-        shared_bytes=shared_bytes(tiling, schedule, stages),
+        shared_bytes=shared_bytes(tiling, schedule == Schedule.ONE_TILE, stages),
         a_box=col_box if tiling.swap else row_box,
         b_box=row_box if tiling.swap else col_box,
         c_aligned=loop.c_aligned,

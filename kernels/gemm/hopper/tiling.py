@@ -1,34 +1,54 @@
 """A Hopper product, a way to cut it into tiles, and the counts that follow from the two."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 STAGE_ROW_BYTES = 128  # a stage holds this much of k for every row of both tiles
-# A cluster cannot span two groups of SMs, so large ones leave SMs unused. This many fit on the 132 of an H100.
-_RESIDENT = {1: 132, 2: 66, 3: 39, 4: 30, 5: 22, 6: 17, 7: 15, 8: 15}
+# A cluster cannot span two groups of SMs, so large ones leave SMs unused. This many fit on the 132 of an H100,
+# by their size from 1 to 8.
+_RESIDENT = np.array([132, 66, 39, 30, 22, 17, 15, 15])
 
 
-def cdiv(a: int, b: int) -> int:
+def cdiv(a: Any, b: Any) -> Any:
     return -(-a // b)
 
 
-class Tiling(NamedTuple):
-    """With `swap` the loop makes C's transpose, so tile_m and cluster_m then count along n."""
+def either(condition: Any, then: Any, otherwise: Any) -> Any:
+    """As np.where, but a plain number for a plain condition."""
+    if isinstance(condition, np.ndarray):
+        return np.where(condition, then, otherwise)
+    return then if condition else otherwise
 
-    tile_m: int
-    tile_n: int
-    split: int = 1
-    cluster_m: int = 1
-    cluster_n: int = 1
-    swap: bool = False
-    stream_k: bool = False
+
+class Tiling(NamedTuple):
+    """With `swap` the loop makes C's transpose, so tile_m and cluster_m then count along n.
+
+    Each field is a number, or an array that has one for each of many tilings. Whatever takes a tiling takes both, so
+    that the thousands of candidates for a shape are judged at once.
+    """
+
+    tile_m: Any
+    tile_n: Any
+    split: Any = 1
+    cluster_m: Any = 1
+    cluster_n: Any = 1
+    swap: Any = False
+    stream_k: Any = False
 
     @property
-    def warpgroups(self) -> int:
+    def warpgroups(self) -> Any:
         return cdiv(self.tile_m, 64)
 
     @property
-    def cluster(self) -> int:
+    def cluster(self) -> Any:
         return self.split * self.cluster_m * self.cluster_n
+
+    def only(self, rows: np.ndarray) -> "Tiling":
+        return Tiling(*(field[rows] for field in self))
+
+    def one(self, row: int) -> "Tiling":
+        return Tiling(*(field.item(row) for field in self))
 
 
 class Loop(NamedTuple):
@@ -51,22 +71,22 @@ class Loop(NamedTuple):
         """Whether TMA can store C."""
         return self.n * self.out_bytes % 16 == 0
 
-    def sides(self, tiling: Tiling) -> tuple[int, int]:
+    def sides(self, tiling: Tiling) -> tuple[Any, Any]:
         """The rows and columns of the product that the loop makes."""
-        return (self.n, self.m) if tiling.swap else (self.m, self.n)
+        return either(tiling.swap, self.n, self.m), either(tiling.swap, self.m, self.n)
 
-    def cluster_tiles(self, tiling: Tiling) -> int:
+    def cluster_tiles(self, tiling: Tiling) -> Any:
         rows, cols = self.sides(tiling)
         return self.layers * cdiv(rows, tiling.tile_m * tiling.cluster_m) * cdiv(cols, tiling.tile_n * tiling.cluster_n)
 
 
-def resident_clusters(cluster: int, sms: int) -> int:
-    return max(1, _RESIDENT[cluster] * sms // _RESIDENT[1])
+def resident_clusters(cluster: Any, sms: int) -> Any:
+    return np.maximum(1, _RESIDENT.take(cluster - 1, mode="clip") * sms // _RESIDENT[0])
 
 
-def launched_clusters(tiling: Tiling, loop: Loop, sms: int) -> int:
+def launched_clusters(tiling: Tiling, loop: Loop, sms: int) -> Any:
     """Blocks are persistent, so the fewest that need no extra wave. A split has a cluster for every tile."""
     tiles, resident = loop.cluster_tiles(tiling), resident_clusters(tiling.cluster, sms)
-    if tiling.stream_k:  # one block adds up a tile's partial sums, so it pays to keep them few
-        return min(resident, tiles * min(loop.k_steps, 8))
-    return tiles if tiling.split > 1 else cdiv(tiles, cdiv(tiles, resident))
+    # Under stream-K one block adds up a tile's partial sums, so it pays to keep them few.
+    streamed = np.minimum(resident, tiles * min(loop.k_steps, 8))
+    return either(tiling.stream_k, streamed, either(tiling.split > 1, tiles, cdiv(tiles, cdiv(tiles, resident))))
