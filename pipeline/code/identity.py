@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import fields
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,20 +13,34 @@ from pipeline.system.cache import digest_of
 LOCATION = {"location": True}
 
 
+class HashedOnce:
+    """A base for frozen dataclasses that many trials share."""
+
+    @cached_property
+    def identity(self) -> str:
+        return identity(_field_values(False, self))
+
+
 @cache
 def _hashed_fields(kind: type, with_locations: bool) -> list[str]:
     return [item.name for item in fields(kind) if item.compare and (with_locations or item.metadata != LOCATION)]
 
 
+def _field_values(with_locations: bool, value: Any) -> list[Any]:
+    kind: type = type(value)
+    return [getattr(value, name) for name in _hashed_fields(kind, with_locations)]
+
+
 def _contents(with_locations: bool, value: Any) -> Any:
+    if isinstance(value, HashedOnce) and not with_locations:
+        return value.identity
     if isinstance(value, Snapshot):
         return value.digest
     if isinstance(value, Path):
         return str(value)
     if hasattr(value, "model_dump"):
         return value.model_dump()
-    kind: type = type(value)
-    return [getattr(value, name) for name in _hashed_fields(kind, with_locations)]
+    return _field_values(with_locations, value)
 
 
 def identity(*parts: object) -> str:

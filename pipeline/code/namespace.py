@@ -11,6 +11,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable
+from functools import cache
 from importlib.machinery import ExtensionFileLoader, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -26,10 +27,15 @@ _last_state = (0, "")
 import_listeners: list[Callable[[], None]] = []  # each is called before a user's module runs
 
 
+@cache
+def _is_users_file(file: str) -> bool:
+    return os.path.isabs(file) and not is_library_folder(os.path.dirname(file))  # noqa: PTH117, PTH120
+
+
 def _is_users(module: object) -> bool:
     fields = object.__getattribute__(module, "__dict__") if issubclass(type(module), ModuleType) else {}
     if file := fields.get("__file__"):
-        return os.path.isabs(file) and not is_library_folder(os.path.dirname(file))  # noqa: PTH117, PTH120
+        return _is_users_file(file)
     folders = getattr(fields.get("__path__"), "_path", ())  # a package with no __init__.py
     return bool(folders) and not any(map(is_library_folder, folders))
 
@@ -55,6 +61,7 @@ class Namespace:
         self.modules: dict[str, Any] = {}
         self.loaded: dict[object, Any] = {}  # the files and callables that functions come from
         self.has_extensions = False  # a compiled module stays in its process for good
+        self.imported = Snapshot()
         self._path = list(sys.path)
         self._planned: dict[str, bytes] = {}
         self._read: dict[str, bytes | None] = {}
@@ -63,10 +70,6 @@ class Namespace:
         self._outer: list[tuple[dict[str, Any], list[str], Any, Any]] = []
         self._thread = 0
         importlib.invalidate_caches()
-
-    @property
-    def imported(self) -> Snapshot:
-        return Snapshot(dict(self._read), tuple(self._search))
 
     def add(self, folder: Path, snapshot: Snapshot) -> str:
         """Makes the folder's modules importable, as the snapshot has them. Returns the snapshot's root."""
@@ -116,6 +119,7 @@ class Namespace:
         self._read[path] = content = self._planned[path] if path in self._planned else read_file(file)
         parents, depth = Path(path).parents, name.count(".") + path.endswith("__init__.py")
         self._search[str(parents[min(depth, len(parents) - 1)])] = None
+        self.imported = Snapshot(dict(self._read), tuple(self._search))
         for listener in import_listeners:
             listener()
         return content

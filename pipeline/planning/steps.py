@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from pipeline.errors import Skip
@@ -68,15 +69,18 @@ def cpp_value(value: object) -> DType | str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
+_parameter = lru_cache(4096)(Parameter)  # thousands of trials have the same few
+
+
 def parameter_for(argument: Argument, is_written: bool = False) -> Parameter:
     match argument:
         case Array(dtype=dtype, name=name):
-            return Parameter("output" if is_written else "input", dtype, name)
+            return _parameter("output" if is_written else "input", dtype, name)
         case Scalar(dtype, value):
-            return Parameter("scalar", dtype, count=len(value) if isinstance(value, tuple) else 1)
+            return _parameter("scalar", dtype, count=len(value) if isinstance(value, tuple) else 1)
         case TensorMap():
-            return Parameter("tensor map")
-    return Parameter("null" if argument is None else "stream")
+            return _parameter("tensor map")
+    return _parameter("null" if argument is None else "stream")
 
 
 def _split_flags(flags: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:

@@ -2,6 +2,7 @@
 
 import importlib
 import math
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -65,9 +66,11 @@ class DType:
     def numpy(self) -> np.dtype[Any]:
         return np.dtype(getattr(self._library, self.storage))
 
-    @property
+    @cached_property
     def size(self) -> int:
-        return self.numpy.itemsize
+        """In bytes. It is read from the name, since planning needs nothing else of ml_dtypes."""
+        bits = re.search(r"\d+", self.storage)
+        return int(bits[0]) // 8 if bits else 1
 
     @property
     def is_integer(self) -> bool:
@@ -78,11 +81,11 @@ class DType:
         """The largest relative error of rounding to nearest."""
         return 2.0**-self.precision
 
-    @property
+    @cached_property
     def largest(self) -> float:
         return np.iinfo(self.numpy).max if self.is_integer else float(self._library.finfo(self.numpy).max)
 
-    @property
+    @cached_property
     def lowest(self) -> float:
         return np.iinfo(self.numpy).min if self.is_integer else -self.largest
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from pipeline.code.identity import LOCATION
+from pipeline.code.identity import LOCATION, HashedOnce
 from pipeline.code.snapshot import Snapshot, merged
 from pipeline.code.sources import Code, Function
 from pipeline.schema.dtypes import Array, DType, Scalar
@@ -49,7 +49,7 @@ Source = Distribution | Function | StoredInput
 
 
 @dataclass(frozen=True)
-class Problem:
+class Problem(HashedOnce):
     op: str
     dtype: DType
     sizes: dict[str, int]
@@ -114,7 +114,7 @@ class Parameter:
 
 
 @dataclass(frozen=True)
-class TranslationUnit:
+class TranslationUnit(HashedOnce):
     """All that one compilation depends on, beside the compiler and the files that it finds."""
 
     code: Code
