@@ -32,7 +32,7 @@ def test_sizes_and_dtypes_as_people_type_them(words, size, dtype):
 
 
 def test_a_kernel_without_a_swept_parameter_runs_once():
-    trials = plan("kernel=glob([tiled*,cublas*]) tile=range(8,33,8)")
+    trials = plan("kernel=glob([tiled_g*,cublas*]) tile=range(8,33,8)")
     assert [(t.plan.kernel, t.plan.params.get("tile")) for t in trials] == [
         ("cublas_gemm", None),
         *(("tiled_gemm", tile) for tile in (8, 16, 24, 32)),
