@@ -34,6 +34,7 @@ def test_the_readmes_command():
             "result.json",
             "config.yaml",
             "source.cu",
+            "source.cu.txt",
             "sources.zip",
             "compile.log",
             "samples.csv",
