@@ -73,8 +73,11 @@ class GpuRunner:
             self._builds[unit] = _COMPILERS.submit(self.build, unit)
         return self._builds[unit]
 
+    def _binary(self, unit: TranslationUnit) -> Binary:
+        return self._start_building(unit).result()
+
     def _binaries(self, plan: Plan) -> Binaries:
-        return {unit: self._start_building(unit).result() for unit in plan.units}
+        return {unit: self._binary(unit) for unit in plan.units}
 
     def prepare(self, job: Job) -> None:
         """Starts to compile it."""
@@ -96,9 +99,7 @@ class GpuRunner:
             with self._lock.turn():
                 outcome = self._measure(trial, folder, stored)
                 imported = self._supervisor.imported
-                apply_tools(
-                    outcome, trial, folder, stored, self._card, lambda unit: self._start_building(unit).result()
-                )
+                apply_tools(outcome, trial, folder, stored, self._card, self._binary, self._supervisor.release_card)
             if outcome.status == "crashed" and not trial.tools and not trial.plan.on_host:
                 where = "" if self._environment.target.is_gpu else " on a GPU"
                 outcome.reason = f"{outcome.reason.rstrip('.')}. To find the line, run it{where} with sanitize=true"

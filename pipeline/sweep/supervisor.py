@@ -83,6 +83,10 @@ class Supervisor:
                 return
         self._worker.stop()
 
+    def release_card(self) -> None:
+        """Ends the worker, since a card in exclusive-process mode takes no second one. The next trial replaces it."""
+        self._worker.stop()
+
     def _replace_worker(self) -> None:
         self._worker.stop()
         if self._closed:

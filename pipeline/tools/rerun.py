@@ -35,9 +35,11 @@ def apply_tools(
     stored: Path,
     card: str | None,
     build: Callable[[TranslationUnit], Binary],
+    release_card: Callable[[], None],
 ) -> None:
     if not trial.tools or trial.plan.on_host or outcome.status not in ("ok", "wrong", "crashed"):
         return
+    release_card()
     plan = with_line_numbers(trial.plan)
     order = pickle.dumps((plan, {unit: Binary(build(unit).folder) for unit in plan.units}, stored))
     under = partial(_run_under, order, card, trial.settings.timeout)
