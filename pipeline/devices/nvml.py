@@ -96,6 +96,14 @@ def card_count() -> int:
     return 0
 
 
+def capabilities() -> set[int]:
+    """Those of this machine's cards, such as 90, which NVML knows long before a CUDA context has started."""
+    with suppress(pynvml.NVMLError):
+        cards = map(pynvml.nvmlDeviceGetHandleByIndex, range(card_count()))
+        return {10 * major + minor for major, minor in map(pynvml.nvmlDeviceGetCudaComputeCapability, cards)}
+    return set()
+
+
 def driver_version() -> str:
     with suppress(pynvml.NVMLError):
         pynvml.nvmlInit()

@@ -14,10 +14,11 @@ from pipeline.code.snapshot import Snapshot, merged
 from pipeline.compilers.build import build
 from pipeline.compilers.compiler import Binary
 from pipeline.compilers.listing import listing
+from pipeline.devices import nvml
 from pipeline.devices.device import helpers_unit
 from pipeline.errors import CompileError, Skip
 from pipeline.results.record import Outcome, Result
-from pipeline.schema.plan import Plan, TranslationUnit, Trial
+from pipeline.schema.plan import Plan, Target, TranslationUnit, Trial
 from pipeline.sweep.card_lock import CardLock
 from pipeline.sweep.environment import Environment, detect
 from pipeline.sweep.jobs import Job
@@ -40,7 +41,7 @@ def _can_be_baseline(outcome: Outcome) -> bool:
 
 class GpuRunner:
     def __init__(self, kind: str, card: str | None = None, keeps_worker: bool = False) -> None:
-        self._card, self._supervisor = card, Supervisor(kind, card, keeps_worker)
+        self._kind, self._card, self._supervisor = kind, card, Supervisor(kind, card, keeps_worker)
         self._builds: dict[TranslationUnit, Future[Binary]] = {}
         self._compilers = ProcessGroup()
         self._sound_baselines: dict[str, bool] = {}
@@ -49,10 +50,11 @@ class GpuRunner:
         return "the device" if self._card is None else f"GPU {self._card}"
 
     def open(self) -> Environment:
+        if self._kind != "cpu":  # the worker needs these before it answers, and is busy starting meanwhile
+            for capability in nvml.capabilities():
+                self._start_building(helpers_unit(Target("", capability)))
         self._environment = detect(self._supervisor.open())
         self._lock = CardLock(self._environment.target.pci_bus_id, self._card)
-        if self._environment.target.is_gpu:
-            self._start_building(helpers_unit(self._environment.target))  # or the first trial would wait for it
         return self._environment
 
     def waits_for(self) -> str:
