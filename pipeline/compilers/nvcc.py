@@ -56,15 +56,22 @@ def include_folders() -> list[str]:
     return _folders("INCLUDES")
 
 
+def _host_compiler() -> str:
+    """The one that nvcc preprocesses with. conda names its own through NVCC_PREPEND_FLAGS, and may have no gcc."""
+    command = re.search(r"^#\$ (.+?) -.* -E ", _settings(), re.MULTILINE)
+    return command[1].replace('"', "") if command else "gcc"
+
+
 @cache
 def own_folders() -> tuple[str, ...]:
-    host = shutil.which(os.environ.get("NVCC_CCBIN", "gcc"))
+    host = shutil.which(_host_compiler())
     return (*include_folders(), *(standard_folders(host) if host else ()))
 
 
 def _library_options(unit: TranslationUnit, folder: Path) -> list[str]:
     if "cuda" in unit.link:  # an empty stand-in links on any machine, and the driver has the functions
-        run_compiler(["gcc", "-shared", "-xc", os.devnull, "-Wl,-soname,libcuda.so.1", "-o", "libcuda.so"], folder)
+        stand_in = ["-shared", "-xc", os.devnull, "-Wl,-soname,libcuda.so.1", "-o", "libcuda.so"]
+        run_compiler([_host_compiler(), *stand_in], folder)
     # One shared runtime serves all launchers, and lets each be unloaded after its trial.
     options = [
         "--shared",
