@@ -1,5 +1,6 @@
 """NVRTC gives what nvcc gives: the same entry, checks and messages."""
 
+import re
 import threading
 from dataclasses import replace
 from pathlib import Path
@@ -115,6 +116,7 @@ def test_check_uses_the_sweeps_compiler():
     words = saxpy(f"#include <unistd.h>\n{SOURCE}")
     code, text = command(f"check {words} -m compiler=nvcc,nvrtc")
     assert "NVRTC 1" in text and "needs nvcc" in text and "1 ok, 1 skipped" in text and code == 0
+    assert re.search("compiler=nvcc +ok", text)
 
 
 @pytest.mark.gpu

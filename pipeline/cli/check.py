@@ -92,6 +92,9 @@ def check(config: SweepConfig, arch: str) -> int:
     for notice in planned.notices:
         say(notice)
     rows = _rows([trial.plan for trial in planned.trials], target)
+    if len({trial.compiler for trial in planned.trials}) > 1:
+        for row, trial in zip(rows, planned.trials, strict=True):
+            row["parameters"] += f" compiler={trial.compiler}"
     print_table((*_TEXT[:-1], *RESOURCES.values(), "note"), _TEXT, rows, "status")
     for log in list({row["note"]: row["log"] for row in rows if "log" in row}.values())[:_MOST_LOGS]:
         say(f"\n{log.strip()[:_LOG_LENGTH]}", "red")
