@@ -39,6 +39,8 @@ def _package(name: str) -> str:
 
 def _cublas() -> str:
     _package("nvmath-python")
+    if not driver_is_installed():
+        raise UsageError("it cannot be loaded without a driver. Install the driver first.")
     try:
         from nvmath.bindings import cublasLt
 
