@@ -12,18 +12,20 @@ COMMA := ,
 sweep: $(VENV)/installed
 	$(VENV)/bin/python -m pipeline kernel=tiled_gemm -m tile=16,32
 
-test: $(VENV)/installed
+test: $(VENV)/installed-dev
 	$(VENV)/bin/python -m pytest -n auto --maxprocesses 8 --dist worksteal
 
-lint: $(VENV)/installed
+lint: $(VENV)/installed-dev
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports --no-cache
 
 # PyCUDA's build finds the toolkit through the nvcc on PATH, so the real one must come before any wrapper.
-$(VENV)/installed: pyproject.toml
+$(VENV)/installed: EXTRAS := $(if $(CUDA),[cuda])
+$(VENV)/installed-dev: EXTRAS := [dev$(if $(CUDA),$(COMMA)cuda)]
+$(VENV)/installed $(VENV)/installed-dev: pyproject.toml
 	$(if $(PYTHON),,$(error Python 3.11, 3.12 or 3.13 is needed. Install one, or name it with PYTHON=))
 	$(PYTHON) -m venv $(VENV)
-	PATH="$(CUDA_HOME)/bin:$$PATH" $(INSTALL) --quiet -e '.[dev$(if $(CUDA),$(COMMA)cuda)]'
-	touch $@
+	PATH="$(CUDA_HOME)/bin:$$PATH" $(INSTALL) --quiet -e '.$(EXTRAS)'
+	touch $@ $(VENV)/installed
