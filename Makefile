@@ -5,9 +5,11 @@ VENV ?= .venv
 INSTALL ?= $(VENV)/bin/python -m pip install
 CUDA_HOME ?= /usr/local/cuda
 CUDA := $(if $(or $(wildcard /proc/driver/nvidia),$(shell command -v nvidia-smi)),cuda)
+TOOLKITS ?= $(CURDIR)/.toolkits
+export TOOLKITS
 COMMA := ,
 
-.PHONY: sweep test lint
+.PHONY: sweep test lint toolkits
 
 sweep: $(VENV)/installed
 	$(VENV)/bin/python -m pipeline kernel=tiled_gemm -m tile=16,32
@@ -20,6 +22,12 @@ lint: $(VENV)/installed-dev
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports --no-cache
+
+# Older compilers, for tests/test_toolkits.py.
+toolkits: $(TOOLKITS)/12.1 $(TOOLKITS)/12.4 $(TOOLKITS)/12.8
+
+$(TOOLKITS)/%:
+	micromamba create -y -p $@ -c conda-forge cuda-version=$* cuda-nvcc-tools cuda-nvcc-impl $(if $(filter 12.1,$*),,cuda-nvrtc)
 
 # PyCUDA's build finds the toolkit through the nvcc on PATH, so the real one must come before any wrapper.
 $(VENV)/installed: EXTRAS := $(if $(CUDA),[cuda])

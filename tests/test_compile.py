@@ -11,7 +11,7 @@ from pipeline.compilers.cubin import Cubin
 from pipeline.errors import CompileError
 
 pytestmark = pytest.mark.nvcc
-TARGETS = {80: 166912, 89: 101376, 90: 232448, 120: 101376}
+TARGETS = {80: 166912, 120: 101376}  # test_toolkits.py has the others
 PORTABLE = [
     "kernel=naive_gemm,tiled_gemm,mma_gemm dtype=bf16 size=4096",
     "kernel=register_gemm,dmma_gemm size=4096",
