@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.data.chunks import as_bytes
+from pipeline.devices.discovery import INSTALL_CUDA
 from pipeline.errors import UsageError
 
 try:
@@ -16,7 +17,7 @@ try:
     from pipeline.devices.bindings import checked
     from pipeline.devices.cuda_loader import CudaLoader
 except ModuleNotFoundError as error:
-    raise UsageError(f"running on a GPU needs the module {error.name}. Run: pip install '.[cuda]'") from None
+    raise UsageError(f"running on a GPU needs the module {error.name}. Run: {INSTALL_CUDA}") from None
 
 
 class Context:

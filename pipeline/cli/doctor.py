@@ -8,7 +8,7 @@ from importlib.metadata import PackageNotFoundError, version
 from pipeline.cli.terminal import say
 from pipeline.compilers import emulation, nvcc, nvrtc
 from pipeline.devices import nvml
-from pipeline.devices.discovery import driver_is_installed
+from pipeline.devices.discovery import INSTALL_CUDA, driver_is_installed
 from pipeline.errors import UsageError
 from pipeline.sweep.supervisor import Supervisor
 from pipeline.system.cache import writable_folder
@@ -34,7 +34,7 @@ def _package(name: str) -> str:
     try:
         return version(name)
     except PackageNotFoundError:
-        raise UsageError("not installed. On a machine with a GPU, run: pip install '.[cuda]'") from None
+        raise UsageError(f"not installed. On a machine with a GPU, run: {INSTALL_CUDA}") from None
 
 
 def _cublas() -> str:

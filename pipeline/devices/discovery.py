@@ -9,6 +9,8 @@ from pipeline.devices.cpu import CpuDevice
 from pipeline.devices.device import Device
 from pipeline.errors import UsageError
 
+INSTALL_CUDA = "PATH=/usr/local/cuda/bin:$PATH pip install '.[cuda]'"  # PyCUDA's build looks for nvcc on PATH alone
+
 
 def driver_is_installed() -> bool:
     """True for a broken driver too: a nightly run must fail, not quietly move to the CPU."""
@@ -40,7 +42,7 @@ def open_device(kind: str) -> Device:
     except ModuleNotFoundError as error:
         raise UsageError(
             f"an NVIDIA driver is installed, but the module {error.name} is not. "
-            "Install the `cuda` extra (pip install '.[cuda]'), or emulate with device=cpu."
+            f"Install the `cuda` extra ({INSTALL_CUDA}), or emulate with device=cpu."
         ) from None
     except ImportError as error:
         raise UsageError(
