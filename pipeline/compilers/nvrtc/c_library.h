@@ -27,7 +27,7 @@ typedef unsigned long ulong;
 #define INT_MIN (-INT_MAX - 1)
 #define INT_MAX 0x7fffffff
 #define UINT_MAX 0xffffffff
-#define LLONG_MIN (-LLONG_MAX - 1LL)
+#define LLONG_MIN (-LLONG_MAX - 1)
 #define LLONG_MAX 0x7fffffffffffffffLL
 #define ULLONG_MAX 0xffffffffffffffffUL
 #define INT8_MIN SCHAR_MIN
