@@ -2,13 +2,28 @@
 
 import getpass
 import os
+import re
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from support import BRIEF, OFFLINE, command, finished, plan, python_kernel, saxpy, start, tracked, wait_for
+from support import (
+    BRIEF,
+    OFFLINE,
+    cli,
+    command,
+    finished,
+    plan,
+    python_kernel,
+    result,
+    saxpy,
+    start,
+    stored_sweep,
+    tracked,
+    wait_for,
+)
 
 from pipeline.errors import UsageError
 from pipeline.sweep.card_lock import CardLock
@@ -92,3 +107,10 @@ def test_the_working_folder_may_have_both_quotes_in_its_name(monkeypatch):
     monkeypatch.chdir('it\'s "a" $name')
     status, printed = command(f"{saxpy()} device=cpu size=8 {BRIEF}")
     assert status == 0 and "not up to date" not in printed and len(tracked()[2]) == 1
+
+
+def test_a_command_that_only_reads_loads_nothing_that_runs_trials():
+    stored_sweep("outputs/monday", [result("a", 1)])
+    imports = cli("compare latest latest", PYTHONPROFILEIMPORTTIME="1").stderr
+    assert "pipeline.tracking.lookup" in imports
+    assert not re.findall(r"\| +(hydra|mlflow|pandas|pipeline\.planning|pipeline\.sweep\.run)\n", imports)

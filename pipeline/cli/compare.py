@@ -2,15 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 from pipeline.cli.sweep import Printer
 from pipeline.cli.terminal import print_table, say
 from pipeline.errors import UsageError
-from pipeline.planning.composition import Axes
 from pipeline.report.cells import digits
 from pipeline.results.comparison import REGRESSIONS, VERDICTS, Change, compare_sweeps
 from pipeline.results.folder import Sweep
-from pipeline.sweep.confirmation import confirm
 
 _MOST_UNCHANGED = 100
 
@@ -50,12 +49,14 @@ def _named(sweep: Sweep) -> str:
     return f"{sweep.folder.path} (incomplete: it lacks {len(sweep.not_run)} of {len(sweep.manifest.trials)} trials)"
 
 
-def run_compare(base: Sweep, new: Sweep, threshold: float, force: bool, keys: Axes | None) -> int:
+def run_compare(base: Sweep, new: Sweep, threshold: float, force: bool, keys: dict[str, list[Any]] | None) -> int:
     """`keys` are for the confirming sweep, if there is to be one."""
     if not any(result.status == "ok" for result in base.results):
         raise UsageError(f"no trial passed in {_named(base)}, so it shows no regression. Choose another base.")
     changes = compare_sweeps(base, new, threshold, force)
     if keys is not None:
+        from pipeline.sweep.confirmation import confirm  # all that runs trials is slow to import
+
         changes = confirm(base, new, changes, threshold, keys, _ConfirmingPrinter())
     counts = Counter(change.verdict for change in changes)
     shown = [

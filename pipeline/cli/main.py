@@ -1,4 +1,7 @@
-"""The commands and their arguments. Every expected failure becomes a message and an exit code."""
+"""The commands and their arguments. Every expected failure becomes a message and an exit code.
+
+A command that runs trials imports what it needs itself, for that would double the start of those that only read.
+"""
 
 import argparse
 import sys
@@ -8,23 +11,15 @@ from pathlib import Path
 import yaml
 
 from pipeline.cli import review
-from pipeline.cli.check import check
 from pipeline.cli.compare import parse_threshold, run_compare
-from pipeline.cli.doctor import doctor
-from pipeline.cli.parser import A_SWEEP, Parser, stored_config, sweep_config
-from pipeline.cli.profile import profile
+from pipeline.cli.parser import A_SWEEP, Parser
 from pipeline.cli.sweep import Printer, exit_code
 from pipeline.cli.terminal import warn
 from pipeline.cli.ui import serve_ui
-from pipeline.cli.verify import verify
-from pipeline.code.files import CONF
 from pipeline.errors import UsageError, unknown
-from pipeline.planning.catalogue import Catalogue
-from pipeline.planning.composition import GROUPS, parse_axes
-from pipeline.planning.overrides import plain_value
 from pipeline.results.folder import Sweep
-from pipeline.sweep.run import run_sweep
 from pipeline.system.credentials import scrubbed
+from pipeline.system.text import plain_value
 from pipeline.tracking.lookup import Lookup
 
 _EXAMPLES = """\
@@ -39,6 +34,12 @@ Words = Sequence[str]
 
 
 def _sweep(words: Words) -> int:
+    from pipeline.cli.configs import sweep_config
+    from pipeline.code.files import CONF
+    from pipeline.planning.catalogue import Catalogue
+    from pipeline.planning.composition import GROUPS
+    from pipeline.sweep.run import run_sweep
+
     built_in = Catalogue()
     sections = ["commands:\n" + "\n".join(f"  {name:<8} {command.__doc__}" for name, command in _COMMANDS.items())]
     sections += [f"{group}: {', '.join(built_in.names(group))}" for group in GROUPS]
@@ -56,6 +57,9 @@ def _sweep(words: Words) -> int:
 
 def _check(parser: Parser, words: Words) -> int:
     """List a sweep's trials and compile them, with no GPU."""
+    from pipeline.cli.check import check
+    from pipeline.cli.configs import sweep_config
+
     parser.takes_overrides()
     parser.key("arch", "sm_90", "the architecture (sm_90)")
     args = parser.read(words)
@@ -64,13 +68,17 @@ def _check(parser: Parser, words: Words) -> int:
 
 def _verify(parser: Parser, words: Words) -> int:
     """Validate a sweep's trials, with no timing and no MLflow."""
+    from pipeline.cli.configs import sweep_config
+    from pipeline.cli.verify import verify
+
     parser.takes_overrides()
     return verify(sweep_config(parser.read(words), multirun=True))
 
 
 def _tune(parser: Parser, words: Words) -> int:
     """Search the parameters' values for the fastest, for each problem."""
-    from pipeline.cli.tune import tune  # the search is slow to import
+    from pipeline.cli.configs import sweep_config
+    from pipeline.cli.tune import tune
     from pipeline.tuning.budget import parse_budget
 
     parser.takes_overrides()
@@ -82,6 +90,9 @@ def _tune(parser: Parser, words: Words) -> int:
 
 def _profile(parser: Parser, words: Words) -> int:
     """Run one trial under Nsight Compute, and say what limits it. Takes keys, or a stored trial as `replay` does."""
+    from pipeline.cli.configs import stored_config, sweep_config
+    from pipeline.cli.profile import profile
+
     parser.takes_overrides()
     args = parser.read(words)
     is_stored = args.overrides and ("=" not in args.overrides[0] or Path(args.overrides[0]).is_dir())
@@ -92,6 +103,9 @@ def _profile(parser: Parser, words: Words) -> int:
 
 def _replay(parser: Parser, words: Words) -> int:
     """Run a trial again, from the sources stored with it."""
+    from pipeline.cli.configs import stored_config
+    from pipeline.sweep.run import run_sweep
+
     parser.add_argument("trial", help="its folder or its MLflow run id")
     parser.add_argument("overrides", nargs="*", default=[], metavar="key=value")
     args = parser.read(words)
@@ -132,11 +146,11 @@ def _compare(parser: Parser, words: Words) -> int:
     if args.overrides and not args.confirm:
         parser.error(f"{args.overrides[0]} is of use only with --confirm")
     base, new = map(Lookup(args.uri, warn, args.experiment, only_sweeps=True).sweep, (args.base, args.new))
-    axes = {"tracking.uri": [f"sqlite:///{args.uri}" if args.uri.database else args.uri.uri]}
-    axes |= parse_axes(args.overrides, Catalogue())
-    if swept := [key for key, values in axes.items() if len(values) > 1 and key != "gpus"]:
-        parser.error(f"{swept[0]} cannot be swept here")
-    return run_compare(base, new, args.threshold, args.force, axes if args.confirm else None)
+    if not args.confirm:
+        return run_compare(base, new, args.threshold, args.force, None)
+    from pipeline.cli.configs import confirming_axes
+
+    return run_compare(base, new, args.threshold, args.force, confirming_axes(parser, args))
 
 
 def _ui(parser: Parser, words: Words) -> int:
@@ -159,6 +173,8 @@ def _sync(parser: Parser, words: Words) -> int:
 
 def _doctor(parser: Parser, words: Words) -> int:
     """Say what this machine has, and how to get what it lacks."""
+    from pipeline.cli.doctor import doctor
+
     parser.takes_store()
     return doctor(parser.read(words).uri)
 

@@ -5,13 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from pipeline.cli.terminal import warn
 from pipeline.errors import UsageError
-from pipeline.planning.catalogue import Catalogue
-from pipeline.planning.composition import SweepConfig, parse_axes
-from pipeline.planning.overrides import plain_value
-from pipeline.planning.restore import restore
-from pipeline.tracking.lookup import Lookup
+from pipeline.system.text import plain_value
 from pipeline.tracking.store import Store
 
 A_SWEEP = "a folder, an MLflow run id, `previous` or `latest`"
@@ -53,19 +48,3 @@ class Parser(argparse.ArgumentParser):
         return self.parse_intermixed_args(
             [f"--{word.lstrip('+')}" if key else word for word, key in zip(words, is_key, strict=True)]
         )
-
-
-def sweep_config(args: argparse.Namespace, multirun: bool = False) -> SweepConfig:
-    catalogue = Catalogue(args.config_dir)
-    axes = parse_axes(args.overrides, catalogue)
-    for key, values in axes.items():
-        if len(values) > 1 and not (multirun or args.multirun) and key != "gpus":
-            raise UsageError(f"{key} has {len(values)} values. Add -m to sweep over them, or give one.")
-    return SweepConfig(axes, catalogue)
-
-
-def stored_config(trial: str, overrides: Sequence[str]) -> SweepConfig:
-    """The trial as it was stored, with these keys changed."""
-    axes = parse_axes(overrides, Catalogue())
-    (uri,) = axes.get("tracking.uri", [None])
-    return SweepConfig(axes, stored=restore(Lookup(Store.at(uri), warn).trial(trial)))

@@ -12,6 +12,7 @@ from hydra.errors import HydraException
 
 from pipeline.errors import UsageError
 from pipeline.planning.shape_table import names_a_table
+from pipeline.system.text import plain_value, unquoted
 
 MAX_TRIALS = 1_000_000
 _NEVER_SWEPT = ("out", "executor.address", "tracking.uri", "tracking.experiment")
@@ -34,14 +35,6 @@ def _parser() -> OverridesParser:
 
 
 _PARSER = _parser()
-
-
-def _unquoted(text: str) -> str:
-    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" else text
-
-
-def plain_value(text: str) -> str | None:
-    return None if text == "null" else _unquoted(text)
 
 
 def _check_length(span: Any, word: str) -> None:
@@ -90,4 +83,4 @@ def parse_override(word: str) -> tuple[str, list[Any] | Glob]:
             raise UsageError(
                 f"cannot read {word[:200]!r}: {detail}. Write values like 16,32 or range(8,65,8)."
             ) from None
-    return key, [_unquoted(part.strip()) for part in re.split(r",(?![^()]*\))", text)]
+    return key, [unquoted(part.strip()) for part in re.split(r",(?![^()]*\))", text)]

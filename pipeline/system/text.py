@@ -1,4 +1,4 @@
-"""Reads the files that users save, whatever their editor."""
+"""Reads the files that users save, whatever their editor, and the values that they type."""
 
 from pathlib import Path
 
@@ -21,3 +21,12 @@ def require_file(path: Path) -> None:
     """Refuses a pipe or a device, since reading one may never end."""
     if path.exists() and not path.is_file():
         raise UsageError(f"{path} is {'a folder' if path.is_dir() else 'a pipe or a device'}. Give a regular file.")
+
+
+def unquoted(text: str) -> str:
+    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" else text
+
+
+def plain_value(text: str) -> str | None:
+    """Reads a value that is never swept, so that its commas and brackets need no quotes."""
+    return None if text == "null" else unquoted(text)
