@@ -78,3 +78,9 @@ def test_a_sweep_stores_and_shows_none():
 def test_neither_the_configuration_nor_a_complaint_shows_one(words):
     code, text = command(f"{words}https://ada:Front/Back@example.test?key=Front")
     assert (code == 0) == words.startswith("--cfg") and "Front" not in text and "Back" not in text
+
+
+def test_a_complaint_about_yaml_does_not_quote_the_line():
+    Path("night.yaml").write_text("tracking:\n  uri: [https://ada:FrontBack@example.test\nsize: 8\n")
+    code, text = command("experiment=night.yaml")
+    assert code == 2 and "line 2, column 8" in text and not leaks(text)

@@ -1,5 +1,6 @@
 """Where the built-in files are, and how text and YAML are read."""
 
+import re
 from pathlib import Path
 from typing import Any, cast
 
@@ -34,7 +35,9 @@ def read_yaml(path: Path) -> dict[str, Any]:
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
     except (yaml.YAMLError, OmegaConfBaseException, AssertionError, ValueError, RecursionError) as error:
-        detail = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
+        # The parser quotes the line at fault, which may hold a password. Its number is enough.
+        detail = re.sub(r'in "<unicode string>", (.*\d)(:\n.*\n *\^)?', r"at \1", str(error))
+        detail = " ".join(detail.split())
         raise UsageError(f"{path} is not valid YAML: {detail[:400]}") from None
     if not isinstance(content, DictConfig):
         raise UsageError(f"{path} must hold `key: value` lines, not a list")
