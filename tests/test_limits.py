@@ -132,3 +132,14 @@ def test_a_log_keeps_its_start_and_its_end():
     logs = [Path("sweep/trials", name, "worker.log").read_text() for name in rows.trial]
     assert all(log.startswith("first\n") and log.endswith("\nlast\n") for log in logs)
     assert all(len(log) < 2 * KEPT_BYTES + 100 and "left out" in log for log in logs[:2]) and "x" not in logs[2]
+
+
+def test_an_array_has_at_most_32_dimensions():
+    declared = {"x": f"T[{'1, ' * 32}n]", "y": "T[n]"}
+    assert "over 32 dimensions" in refusal(saxpy(op={"inputs": declared}))
+
+
+def test_a_pipe_is_not_replaced_by_a_database():
+    os.mkfifo("store.db")
+    status, printed = command("size=8 device=cpu tracking.uri=sqlite:///store.db")
+    assert status == 2 and "a pipe or a device" in printed and Path("store.db").is_fifo()

@@ -11,6 +11,7 @@ from pipeline.schema.expressions import Scope
 from pipeline.schema.keys import Op
 
 Arrays = dict[str, Array]
+MAX_DIMENSIONS = 32
 _STEP = 720_720  # a multiple of every number up to 16, so that an extent such as `n // 2` follows its size exactly
 
 
@@ -19,6 +20,8 @@ def declared_arrays(scope: Scope, declarations: Mapping[str, str]) -> Arrays:
     arrays = {}
     for name, text in declarations.items():
         if isinstance(array := scope.evaluate(text), Array):
+            if len(array.shape) > MAX_DIMENSIONS:
+                raise scope.mistake(text, f"has over {MAX_DIMENSIONS} dimensions, the limit. Merge some.")
             arrays[name] = replace(array, name=name)
         elif array is not None:
             raise scope.mistake(text, "is not an array. Write it like T[m, n].")

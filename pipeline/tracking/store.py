@@ -11,6 +11,7 @@ from urllib.parse import quote
 from pipeline.errors import UsageError
 from pipeline.results.folder import OUTPUTS, SweepFolder
 from pipeline.system.credentials import MASK, scrubbed, without_password
+from pipeline.system.text import require_file
 
 _DEFAULTS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -55,6 +56,7 @@ class Store:
             return replace(cls.at(default), is_default=True)
         if uri.startswith("sqlite:///") and not re.search(r"\?\w+=[^/]*$", uri):
             database = Path(uri.removeprefix("sqlite:///")).expanduser().resolve()
+            require_file(database)  # it would be replaced by a new database
             if re.search(r"\?|%[0-9a-fA-F]{2}", database.name):
                 raise UsageError(f"MLflow would take {database.name} for another file. Choose a name with no ? or %.")
             return cls(sqlite_uri(database), database)
