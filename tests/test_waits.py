@@ -6,6 +6,7 @@ import re
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -114,3 +115,15 @@ def test_a_command_that_only_reads_loads_nothing_that_runs_trials():
     imports = cli("compare latest latest", PYTHONPROFILEIMPORTTIME="1").stderr
     assert "pipeline.tracking.lookup" in imports
     assert not re.findall(r"\| +(hydra|mlflow|pandas|pipeline\.planning|pipeline\.sweep\.run)\n", imports)
+
+
+def test_an_interrupted_sweep_of_many_trials_leaves_its_report_for_later(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("pipeline.sweep.run._MOST_REPORTED_IN_A_HURRY", 0)
+    monkeypatch.setattr("pipeline.cli.terminal.progress", lambda *_: nullcontext(interrupt))
+    with pytest.raises(KeyboardInterrupt):
+        command(f"{python_kernel('pass')} {OFFLINE}")
+    assert Path("sweep/results.csv").exists() and not Path("sweep/report.html").exists()
+    assert command("report sweep")[0] == 0 and Path("sweep/report.html").exists()

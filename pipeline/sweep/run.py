@@ -26,6 +26,8 @@ from pipeline.system.storage import replacing, write_text
 from pipeline.tracking.background import BackgroundLogger
 from pipeline.tracking.store import Store
 
+_MOST_REPORTED_IN_A_HURRY = 2000  # trials
+
 
 def run_sweep(config: SweepConfig, listener: Listener, kind: str = "sweep") -> Sweep:
     points = config.points()
@@ -174,8 +176,11 @@ class SweepRun:
         self._manifest.troubles += self.executor.troubles
         self.folder.save(self._manifest)
         write_results(self.folder.path / "results.csv", sweep.results)
-        write_text(self.folder.path / "report.html", report.as_html([sweep]))
-        self.listener.reported(self.folder.path / "report.html")
+        if in_a_hurry and len(sweep.results) > _MOST_REPORTED_IN_A_HURRY:
+            self.listener.note("The report is left for later, since it would take seconds. `report` builds it.")
+        else:
+            write_text(self.folder.path / "report.html", report.as_html([sweep]))
+            self.listener.reported(self.folder.path / "report.html")
         self.listener.tracked(
             sweep, self._logger, self._logger.finish(in_a_hurry, self.listener.note), self._options.tracking.uri
         )
