@@ -19,6 +19,7 @@ def served():
     shutil.rmtree("copied")
     server = start(f"ui latest --port {(port := free_port())}")
     try:
+        assert "Starting" in server.stdout.readline()
         yield f"http://127.0.0.1:{port}", server.stdout.readline().removeprefix("Open ").strip()
     finally:
         server.terminate()
@@ -67,7 +68,8 @@ def test_a_server_is_filled_later_serves_run_ids_and_shows_the_trials(served, re
     kernels = f"kernel=tiled_gemm,{KERNELS}/faulty_gemm.yaml fault=writes_nothing"
     Path("a.csv").write_text("1,2\n3,4\n")
     done = cli(f"-m {kernels} size=2 inputs.a=a.csv {BRIEF} tracking.uri=http://127.0.0.1:{free_port()}")
-    assert "is not up to date" in done.stdout and list(results().status) == ["ok", "wrong"]
+    assert "is not up to date: Connection refused. Check" in done.stdout
+    assert list(results().status) == ["ok", "wrong"]
     store = f"tracking.uri={served[0]}"
     assert "sent 2 of 2" in command(f"sync sweep {store}")[1] and "sent 0 of 2" in command(f"sync sweep {store}")[1]
 

@@ -68,6 +68,7 @@ def serve_ui(store: Store, port: int, sweep: str | None = None, experiment: str 
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         folder = store.database and store.database.parent
         command = [sys.executable, "-m", "mlflow", "server", *options]
+        print("Starting MLflow's server.", file=sys.stderr)  # it takes several seconds
         server = Tethered(command, cwd=folder, env=environment, stdout=log, stderr=log)
         try:
             while server.process.poll() is None and not _answers(port):

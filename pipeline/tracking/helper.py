@@ -105,6 +105,10 @@ class Context:
             )
         if isinstance(error, UsageError):
             return type(error)(str(error) if database else f"{text}.")
+        if isinstance(error, ModuleNotFoundError):
+            return StoreError(f"{text}. Install the package that MLflow needs for this kind of store.")
+        if not database and (cause := re.search(r"\[Errno -?\d+\] ([\w ]+)", str(error))):  # deep in the client's text
+            return StoreError(f"{self.store.describe(cause[1])}. Check tracking.uri, and that the server is up.")
         return StoreError(f"{text}.")
 
 
