@@ -48,7 +48,7 @@ def test_a_pages_commands_run_in_order(page, monkeypatch):
         words, needs = shlex.split(line.removeprefix("python -m pipeline"), comments=True), line.partition("  # ")[2]
         keys = [word for word in words if "=" in word]
         if needs == "runs until Ctrl-C":
-            assert "there is no store" in command(words)[1]
+            assert "is no store" in command(words)[1]
         elif needs and not (needs == "on a GPU" and driver_is_installed()):
             assert plan(keys)
         else:
