@@ -93,11 +93,14 @@ def compile_unit(unit: TranslationUnit, search: SearchPath, folder: Path) -> Non
     ]
     if any(flag.startswith(("-std", "--std")) for flag in unit.flags):
         command.remove("-std=c++17")
-    command += _library_options(unit, folder) if unit.is_launcher else ["--cubin"]
+    if unit.is_launcher:
+        command += [*_library_options(unit, folder), "-MD", "-MF", DEPENDENCIES]
+    else:  # nvcc's own -MD would preprocess the file a second time, for the host
+        command += ["--cubin", f"-Xcompiler=-MD,-MF,{DEPENDENCIES}"]
     command += [f"-Xcompiler=-iquote{name}" for name in search.quoted]
     command += [f"-I{name}" for name in search.angled]
     try:
-        run_compiler([*command, *unit.flags, "-MD", "-MF", DEPENDENCIES, "-o", OUTPUT, SOURCE], folder)
+        run_compiler([*command, *unit.flags, "-o", OUTPUT, SOURCE], folder)
     except CompileError as log:
         _skip_if_toolkit_lacks(unit, str(log))
         raise
