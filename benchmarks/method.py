@@ -1,4 +1,4 @@
-"""Measures the figures in docs/method.md. Run it on a GPU, from the checkout: python -m benchmarks.method"""
+"""Measures the figures in docs/method.md. On a GPU, from the checkout: python -m benchmarks.method [PART ...]"""
 
 import io
 import os
@@ -72,8 +72,18 @@ def one_wrong_element() -> None:
         print(f"{dtype}: {row.status} in {row.seconds:.1f} s: {row.reason}")
 
 
+def cheats() -> None:
+    """Kernels that would be timed at less than their cost, each beside its honest twin."""
+    kernels = ",".join(map(str, sorted(HERE.glob("cheats/*.yaml"))))
+    for row in sweep(f"-m kernel={kernels} cheats=0,1 size=2048 timing=quick").itertuples():
+        print(f"{row.kernel} cheats={row.cheats}: {row.status}, {row.time_ms:.4g} ms, flags: {row.flags}")
+
+
+PARTS = (known_times, repeatability, energy, one_wrong_element, cheats, tracing_and_profiler)
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as store:
         os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{store}/mlflow.db"
-        for measure in (known_times, repeatability, energy, one_wrong_element, tracing_and_profiler):
-            measure()
+        for measure in PARTS:
+            if measure.__name__ in sys.argv[1:] or not sys.argv[1:]:
+                measure()
