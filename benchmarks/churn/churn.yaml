@@ -1,12 +1,15 @@
 op:
   name: churn
-  sizes: {n: 524288}
+  sizes: {n: 262144}
   inputs: {x: "T[n]"}
   outputs: {y: "T[n]"}
   reference: churn.py:unchanged
 dtypes: [int32]
+params:
+  rounds: 100
 steps:
   - launch: churn.cu:churn
-    grid: n // 256
+    defines: {ROUNDS: rounds}
+    grid: n // 2048
     block: 256
     args: x, y
