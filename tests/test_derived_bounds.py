@@ -17,6 +17,7 @@ BINS = {"outputs": {"y": "int32[50]"}, "sizes": {"n": 1_000_000}}
 BINNED = "np.bincount(np.floor({}).clip(0, 49).astype(int), minlength=50)"
 PHASE = "x * np.cos(np.arange(n{}) * 0.7)"
 SILU, WIDE = "x / 2 * (1 + np.tanh(x / 2))", {"generators": {"x": "normal(0,4)"}}
+FAR = {"generators": {"x": "normal(0,6)"}}
 DECAY = {"scalars": {"beta": 0.9999}}
 
 CASES = {
@@ -30,6 +31,8 @@ CASES = {
     "a copy that is the operation": ("x", "y[:] = x", {}, "", "ok"),
     "a reciprocal at a step": ("np.rint(x / 0.0081)", "y[:] = np.rint(x * (1 / 0.0081))", QUANTISED, "", "ok"),
     "truncation at every step": ("np.rint(x / 0.0081)", "y[:] = x / 0.0081", QUANTISED, "", "wrong"),
+    "a remainder at its steps": ("x % 0.7", "y[:] = x - np.floor(x / 0.7) * 0.7", FAR, "dtype=bf16", "ok"),
+    "a remainder with the wrong sign": ("x % 0.7", "y[:] = np.fmod(x, 0.7)", FAR, "dtype=bf16", "wrong"),
     "values at a bin's edge": (
         BINNED.format("(x + 3) / 6 * 50"),
         f"y[:] = {BINNED.format('x * 8.333333 + 25')}",

@@ -115,8 +115,12 @@ class Appeal:
         return bool(matched.all())
 
     def _jumps(self, others: np.ndarray) -> _Jumps:
-        least = 0 if self.bound.dtype.is_integer else _LEAST_JUMP * self._scale
-        places = np.flatnonzero(np.abs(others - self._values) > least)
+        moves, least = np.abs(others - self._values), np.zeros(1)
+        if not self.bound.dtype.is_integer:
+            # Where the outputs are small beside the inputs, as remainders are, even a smooth move is a large share.
+            usual = np.median(np.nan_to_num(moves)) if moves.size >= 32 else 0
+            least = np.maximum(_LEAST_JUMP * self._scale, 64 * usual)
+        places = np.flatnonzero(moves > least)
         return _Jumps(places, others[places], others[places].sum() == self._values[places].sum())
 
     def _step(self, roundings: int, sample: int) -> float:

@@ -36,7 +36,11 @@ class Derived(Expected):
 
     def early_rounding(self, name: str, actual: np.ndarray) -> list[str]:
         """A flag if an output that passed is less accurate than one rounding to its type makes it."""
-        if self.rounded_once is None or self.rounded_once.passes(actual):
+        if self.rounded_once is None:
+            return []
+        if (excused := self.compare(actual)[1]) is not None:  # the second look has said what there is to say of those
+            actual = np.where(excused, self.dtype.cast(self.values), actual)
+        if self.rounded_once.passes(actual):
             return []
         with np.errstate(invalid="ignore"):
             errors = actual.astype(np.float64) - self.values
