@@ -25,6 +25,8 @@ _HOLD, _NOTHING = "pipeline_hold", "pipeline_nothing"
 _HEAD_START_S = 0.002  # for work that ignores the held stream to show itself
 _STRAGGLER_S = 0.03
 _EMPTY_RUNS = 5
+# An H100 reads the last ten launches of a queue 0.9 µs shorter than the others, so no timed run may be among them.
+_TRAILING_LAUNCHES = 12
 _LATE = "started work on the GPU after it had returned, which would not be timed. Join its threads before returning"
 _ELSEWHERE = (
     "left work on another stream, which would not be timed. "
@@ -168,6 +170,8 @@ class Stopwatch:
                     start.record(stream)
                     work.run()
                     end.record(stream)
+            for _ in range(_TRAILING_LAUNCHES):
+                self._nothing(stream)
         driver.Context.synchronize()
         readings = [end.time_since(start) for start, end in self._events[: len(runs)]]
         self._ticks = possible_ticks(readings, self._ticks)
