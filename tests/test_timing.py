@@ -73,8 +73,8 @@ def test_a_baseline_takes_turns_with_the_kernel(cpu):
             self.work = lambda: log.append(name)
 
     rounds = Rounds([Logger("k"), Logger("b")], cold=True)
-    assert [rounds.time(count).shape for count in (1, 3)] == [(1, 2), (3, 2)]
-    assert "".join(log) == "bkkbbkkb"
+    assert [rounds.time(count).shape for count in (1, 99)] == [(1, 2), (99, 2)]
+    assert {"".join(log[start : start + 4]) for start in range(0, 200, 4)} == {"bkkb", "kbbk"}
 
 
 def test_the_ratio_comes_from_paired_samples(lab):

@@ -1,9 +1,10 @@
 """Times a kernel beside its baseline, and makes sure that the time is what a run on new values would take."""
 
+import random
 import secrets
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,18 +26,25 @@ _WATCHES = 3
 
 
 class Rounds:
-    """In a round each harness runs once. They take turns to go first."""
+    """In a round each harness runs once. Each goes first in one of every two rounds.
+
+    Chance decides in which, since a run's place in the queue can change its time in a regular pattern.
+    """
 
     def __init__(self, harnesses: Sequence[Harness], cold: bool) -> None:
         self.harnesses, self.cold = harnesses, cold
-        self._count = 0
+        self._orders = self._shuffled_orders(list(range(len(harnesses))))
+
+    @staticmethod
+    def _shuffled_orders(indices: list[int]) -> Iterator[list[int]]:
+        chance = random.Random()
+        while True:
+            yield from chance.sample([indices, indices[::-1]], 2)
 
     def time(self, rounds: int) -> np.ndarray:
         """Milliseconds, with a row for each round and a column for each harness."""
-        indices, order = list(range(len(self.harnesses))), []
-        for number in range(self._count, self._count + rounds):
-            order += indices if number % 2 else indices[::-1]
-        self._count += rounds
+        indices = range(len(self.harnesses))
+        order = [index for _ in range(rounds) for index in next(self._orders)]
         chosen = [self.harnesses[index] for index in order]
         if all(harness.device is chosen[0].device for harness in chosen):
             times = chosen[0].device.time([harness.work for harness in chosen], self.cold)
