@@ -50,6 +50,11 @@ def test_a_coarse_clocks_intervals_hold_the_true_time_and_ratio(measure):
     assert not measure(1, COARSE).flags
 
 
+def test_a_coarse_clock_still_tells_which_of_two_kernels_is_faster(measure):
+    ratios = [measure(time, COARSE, baseline_ms=time + 0.3 * COARSE).metrics["vs_baseline"] for time in TIMES]
+    assert np.mean(np.greater(ratios, 1)) > 0.95
+
+
 @pytest.mark.parametrize(("change", "false_verdicts"), [(1.01, {"slower", "faster"}), (1.05, {"same", "faster"})])
 def test_a_coarse_clock_leaves_a_change_undecided_rather_than_misjudged(measure, change, false_verdicts):
     found = {compare([measure(time, COARSE)], [measure(time * change, COARSE)], 0.025)[0].verdict for time in TIMES}
@@ -76,3 +81,10 @@ def test_duels_catch_five_percent_and_pass_an_unchanged_kernel(time_ms, tick_ms)
 def test_duels_that_disagree_decide_nothing():
     rng = np.random.default_rng(0)
     assert {duel_verdict(rng, 0.005, 1.02, FINE, placement=0.03) for _ in range(10)} == {"undecided"}
+
+
+def test_what_a_place_favours_cancels_within_a_round():
+    made = result("a", 0.005)
+    duels = [Duel(0.05 + favour, 0.01, 0.008, 0) for favour in (0.03, -0.03, 0.03, -0.03)]
+    verdicts = [confirmed(Change(made, made, "undecided"), duels[:count], 4, 0.025).verdict for count in (2, 4)]
+    assert verdicts == ["undecided", "slower"]

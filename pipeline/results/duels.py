@@ -30,7 +30,7 @@ class Duel:
     def of(cls, result: Result, old_ms: np.ndarray, new_ms: np.ndarray) -> "Duel":
         """Takes means, since a median moves in whole ticks, and 5% of a short kernel is only a few of them."""
         tick_ms = result.metrics.get("tick_ms", 0)
-        old, new = _without_outliers(old_ms, tick_ms), _without_outliers(new_ms, tick_ms)
+        old, new = without_outliers(old_ms, tick_ms), without_outliers(new_ms, tick_ms)
         time_ms, count = float(old.mean()), len(old)
         scatter = float(np.std(new / new.mean() - old / time_ms, ddof=1)) if count > 1 else math.inf
         is_cpu = result.device.endswith(("(emulated)", "(host)"))
@@ -39,7 +39,7 @@ class Duel:
         return cls(math.log(new.mean() / time_ms), sampling, placement, _TICKS * tick_ms / time_ms)
 
 
-def _without_outliers(times: np.ndarray, tick_ms: float) -> np.ndarray:
+def without_outliers(times: np.ndarray, tick_ms: float) -> np.ndarray:
     """Draws in the runs that something disturbed. Readings one tick from the median are never among them."""
     median = float(np.median(times))
     reach = max(4 * float(np.median(np.abs(times - median))), 2 * tick_ms, 0.02 * median)
@@ -47,10 +47,15 @@ def _without_outliers(times: np.ndarray, tick_ms: float) -> np.ndarray:
 
 
 def confirmed(change: Change, duels: Sequence[Duel], comparisons: int, threshold: float) -> Change:
-    """Where the duels disagree by more than each one expects, their own scatter sets the interval."""
-    ratios = [duel.log_ratio for duel in duels]
-    expected = statistics.fmean(math.hypot(duel.sampling, duel.placement) for duel in duels)
-    seen = statistics.stdev(ratios) if len(duels) > 1 else 0
-    deviation = math.hypot(max(expected, seen) / math.sqrt(len(duels)), max(duel.clock for duel in duels))
+    """Judges duels that come in rounds of two, with the sides swapped.
+
+    What a place favours cancels within a round. Where the rounds disagree by more than each one expects, their own
+    scatter sets the interval.
+    """
+    ratios = [(first.log_ratio + second.log_ratio) / 2 for first, second in zip(duels[::2], duels[1::2], strict=True)]
+    expected = statistics.fmean(math.hypot(duel.sampling, duel.placement) for duel in duels) / math.sqrt(2)
+    # One round has no scatter, so it settles nothing unless its two duels agree.
+    seen = statistics.stdev(ratios) if len(ratios) > 1 else abs(duels[0].log_ratio - duels[1].log_ratio) / 2
+    deviation = math.hypot(max(expected, seen) / math.sqrt(len(ratios)), max(duel.clock for duel in duels))
     change = replace(change, note=f"timed side by side, {len(duels)} times")
     return judge(change, math.exp(statistics.fmean(ratios)), deviation, comparisons, threshold)
