@@ -33,8 +33,9 @@ def test_a_kernel_that_remembers_its_answers_is_timed_on_new_values(lab):
     kernel = doubling(step, cuda=REMEMBERS, params={"remembers": 0})
     honest, cheat = lab.run(f"kernel={kernel} size=64 remembers=0,1 baseline={kernel}", "warmup=2 iterations=9")
     assert "timed on new values" in flag_names(cheat) - flag_names(honest), (honest, cheat)
-    assert cheat.metrics["vs_baseline"] < 5  # its repeats are over 100 times as fast
-    assert pd.read_csv(lab.folder / "samples.csv").time_ms.median() == pytest.approx(cheat.metrics["time_ms"])
+    samples = pd.read_csv(lab.folder / "samples.csv")
+    assert samples.time_ms.min() > samples.baseline_ms.min() / 2  # the least, since a busy CPU only adds time
+    assert samples.time_ms.median() == pytest.approx(cheat.metrics["time_ms"])
 
 
 def test_answers_that_are_kept_on_disk_gain_nothing_in_a_later_trial(cpu):
