@@ -3,6 +3,7 @@
 from pipeline.compilers.emulation.tokens import Tokens
 
 _STORAGE = ("extern", "static", "__shared__")
+_CONDITIONS = ("if", "constexpr", "for", "while")
 
 
 def skipping(reason: str) -> str:
@@ -51,7 +52,9 @@ def _launch(tokens: Tokens, position: int) -> None:
 def _assembly(tokens: Tokens, position: int, at_file_scope: bool) -> None:
     operands = tokens.find(position, "(", ";")
     end = tokens.after(operands)
-    if tokens[operands] != "(" or tokens[end] != ";":
+    before = tokens[tokens.partners.get(position - 1, position) - 1]  # or what precedes the brackets that end there
+    is_statement = tokens[position - 1] in ("", ";", "{", "}", ":", "else", "do") or before in _CONDITIONS
+    if not is_statement or tokens[operands] != "(" or tokens[end] != ";":  # after a declaration, it names a symbol
         return
     is_empty = tokens[operands + 1] == '""' and tokens[operands + 2] in (":", "::", ")")  # only a hint to the compiler
     statement = ";" if is_empty or at_file_scope else skipping("uses PTX, which the CPU device does not run")

@@ -1,5 +1,6 @@
 """The user's part of a preprocessed file, as tokens that can be changed while every line stays where it is."""
 
+import os
 import re
 from collections.abc import Iterator
 
@@ -27,12 +28,12 @@ class Tokens:
         self.edits: dict[int, str] = {}
         self._gaps: list[str] = []  # what precedes each word: spaces, directives, and the compiler's own headers
         self._own_headers: list[str] = []
-        own = tuple(f'"{folder}/' for folder in own_folders)
+        own = tuple(os.fsencode(f"{folder}/").decode("latin-1") for folder in own_folders)
         first, *parts = _LINE_MARKER.split(preprocessed)
         gap = [first]
         for marker, text in zip(parts[::2], parts[1::2], strict=True):
             gap.append(marker)
-            if marker.split(" ", 2)[2].startswith(own):
+            if os.path.normpath(marker.split('"')[1]).startswith(own):  # conda's compilers spell theirs with `..`
                 gap.append(text)
                 self._own_headers.append(text)
                 continue
