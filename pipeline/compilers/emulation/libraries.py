@@ -19,16 +19,14 @@ _PARTS_OF_RUNTIME = _any_of(r"""
 _C_LIBRARIES = _any_of(r"""
     cublas(_v2|_api|Lt|Xt)?\.h  cu(dnn|fft|fftXt|sparse|sparseLt|sparse_v2|solverDn|solverSp|tensor|file|pti|Complex)\.h
     curand(_kernel)?\.h  nccl\.h  npp[is]?\.h  nv(ml|rtc|jpeg|ToolsExt\w*|shmemx?)\.h  nvtx3/.*  mma\.h
-    cuda_(fp[468]|pipeline\w*|awbarrier\w*|occupancy|gl_interop|texture_types)\.h  cuda(Typedefs|Profiler)\.h
+    cuda_(fp[468]|pipeline\w*|awbarrier\w*|occupancy|e?gl_interop|texture_types)\.h  cuda(Typedefs|Profiler|E?GL)\.h
     (texture|surface)_\w*(types|functions)\.h
 """)
 _CPP_LIBRARIES = _any_of(r"""
     (cub|thrust|cutlass|cute|torch|ATen|c10|pybind11)/.*  cudnn_frontend\.h  (cuda|nv)/[\w/]+
 """)
-_STANDARD = re.compile(
-    r"cuda/std/(algorithm|array|cassert|cfloat|climits|cmath|complex|cstddef|cstdint|functional|limits|tuple"
-    r"|type_traits|utility)"
-)
+# The host's standard library serves for CUDA's.
+_FROM_STANDARD = "#if __has_include(<{0}>)\n#include <{0}>\n#endif\nnamespace cuda::std {{ using namespace ::std; }}\n"
 
 # A family holds names that the CPU device does have as well. Those are told apart by reading its headers.
 BUILT_IN_NAMES = _any_of(
@@ -37,20 +35,20 @@ BUILT_IN_NAMES = _any_of(
         |BoundaryMode|Ipc|External|Import|Library|Kernel|Logs?[A-Z]|Launch|Occupancy|Pointer|Memory[A-Z]|Limit|Func
         |DevAttr|DevP2P|DevResource|DevSm|Error[A-Z]|Access|Async|Trigger|Grid|Cluster|SharedMem|Host[A-Z]|Ctx|Cpu|GL
         |Green|Execution|Driver|Enable|Signal|Wait|Destroy|Create|Bind|Unbind|Choose|Init|Invalid|Flush|Thread
-        |ComputeMode|DataType|Extent|Pitched|Pos|UUID|Emulation|Atomic|Jit|CG)\w*
+        |ComputeMode|DataType|Extent|Pitched|Pos|UUID|Emulation|Atomic|Jit|CG|LibXt|Xt|SyncPolicy)\w*
     cudaMem(Pool|Advise|Prefetch|Range|Attach|Access|Alloc|Location|Handle|Discard|[GS]et\w*Pool)\w*
     cudaMem(cpy|set)(3D|Peer|Batch|Attributes|Flag|SrcAccess|Operand|Node|Params|\w*Array)\w*  cudaMemset2D\w*
     cuda(Malloc|Free)(3D|\w*Array|FromPool)\w*  make_cuda\w+
-    cudaDevice(Get|Set|CanAccess|Enable|Disable|Flush|Register|Unregister|Schedule|Map|Lmem|Numa)\w*
+    cudaDevice(Get|Set|CanAccess|Enable|Disable|Flush|Register|Unregister|Schedule|Map|Lmem|Numa|Graph|Blocking|P2P)\w*
     cuda(Stream|Event)(Get|Set|Add|Attach|Attr|Begin|End|Is|Capture|Copy|Update|Callback|Record|Wait|Inter|Tail|Fire)\w*
     cuda[GS]et(Device(Flags)|Valid|Symbol|Driver|Export|Func|Kernel|Channel|Mipmapped|Surface|Texture|Parameter)\w*
     cu(Init|Device|Driver|Ctx|Mem|Module|Library|Link|Launch|Stream|Event|Func|Graph|Get|Occupancy|Pointer|TensorMap)\w*
-    CU(result|device\w*|context|module|function|stream|event|tensorMap\w+)  cuuint\d+_t  CU_[A-Z]+_\w+  PFN_cu\w+
+    cu(Array|Tex|Surf|Ipc|Kernel|Multicast|Green)\w*  CU[a-z]\w+  cuuint\d+_t  CU_[A-Z]+_\w+  PFN_cu\w+
     CUDA_(SUCCESS|ERROR_[A-Z]+_\w+|[RC]_\d+\w+)  CUDART_[A-Z\d_]+
     tex(1D|2D|3D|Cubemap)\w*  surf(1D|2D|3D|Cubemap)\w*  (make_)?(double|u?long|u?longlong)4_(16|32)a
     __\w+_r[nzud]  __v(abs|add|avg|cmp|hadd|max|min|neg|sad|set|sub|i[abm])\w*  __(shfl(_up|_down|_xor)?|ballot|any|all)
     __(dp2a_\w+|fns|funnelshift_[lr]c|u?r?hadd|uni_sync|barrier_sync\w*|brkpt|prof_trigger|pm\d)
-    __(cvta_\w+|is(Global|Shared|Constant|Local|GridConstant|ClusterShared|CtaShared)|cluster\w+|block_size__|nv_\w+)
+    __(cvta_\w+|is(Global|Shared|Constant|Local|GridConstant|ClusterShared|CtaShared)|cluster\w+|threadfence_cluster|block_size__|nv_\w+)
     __h(add|sub|mul|fma|cmadd|max|min|isnan|b?(eq|ne|lt|le|gt|ge))(u?2?_(sat|relu|nan|mask)|u2?|2)?  h2?tanh_approx
     __half2(u?char\w*|_raw)  __[fd](fma|add|mul)2\w*
     (erfc?inv|erfcx|normcdfinv|cyl_bessel_i[01]|r?norm4d|rnorm)f?  normf  u?ll(min|max)
@@ -80,8 +78,8 @@ def stand_in(header: str) -> str | None:
         return ""
     if header.startswith("cooperative_groups/"):
         return "#include <cooperative_groups.h>\n"
-    if standard := _STANDARD.fullmatch(header):
-        return f"#include <{standard[1]}>\nnamespace cuda::std {{ using namespace ::std; }}\n"
+    if header.startswith("cuda/std/"):
+        return _FROM_STANDARD.format(header.removeprefix("cuda/std/"))
     included = ["cuda.h", "cuda_bf16.h"]
     if _CPP_LIBRARIES.fullmatch(header):
         included += ["algorithm", "cassert", "cfloat", "climits", "iostream", "limits", "stdexcept", "vector"]

@@ -15,7 +15,7 @@ from pipeline.compilers.emulation.tokens import Tokens
 
 # As g++ and clang++ say it. The quotation marks depend on the locale.
 _UNDECLARED = re.compile(
-    r"error: \W(?:\w*::)*(\w+)\W (?:was not declared|has not been declared|does not name a type|is not a member)"
+    r"error: \W(?:\w*::)*(\w+)\W (?:was not declared|has not been|does not name a|is not a member|in namespace)"
     r"|error: (?:use of undeclared identifier|unknown type name|no \w+ named|there are no arguments to) \W(\w+)"
 )
 # After any other word, a name is being declared.
@@ -42,17 +42,22 @@ class Pruner:
         self._namespaces = {word for word in words if has_libraries and libraries.LIBRARY_NAMESPACES.fullmatch(word)}
         in_families = (word for word in words if any(family.fullmatch(word) for family in families))
         self._suspects = {word for word in in_families if not tokens.is_in_own_headers(word)}
+        # A file may have a namespace of its own by a library's name, or add to a library's.
+        self._reopened = {tokens[at - 1] for at, word in enumerate(tokens.words) if word == "{"} & self._namespaces
         self._kept: list[Declaration] = []
+        self._own: set[str] = set()  # the names that the file declares at namespace scope
         if tokens.is_balanced and (self._suspects or self._namespaces):
             self._kept = list(declarations(tokens))
-            own = {name for each in self._kept for name in each.names}
-            own.update(word for at, word in enumerate(tokens.words) if self._declares(at))
-            self.causes = {name: name for name in self._suspects - own}
+            self._own = {name for each in self._kept for name in each.names}
+            local = {word for at, word in enumerate(tokens.words) if self._declares(at)}
+            self.causes = {name: name for name in self._suspects - self._own - local}
             self._prune()
 
     def learn_from(self, log: str) -> bool:
         """Reads which names the compiler missed. Says whether any is CUDA's, so that it is worth another try."""
         names = {"".join(groups) for groups in _UNDECLARED.findall(log)}
+        for name in names.intersection(re.findall(r"cuda :: std :: (\w+)", " ".join(self._tokens.words))):
+            self.causes.setdefault(name, f"cuda::std::{name}")
         new = {name for name in names if self.opened or name in self.causes or name in self._suspects} - self._certain
         for name in new:
             guess = f"{name}, presumably of {self.opened[0]}" if self.opened else name
@@ -64,6 +69,8 @@ class Pruner:
     def _declares(self, position: int) -> bool:
         """Whether this looks like a declaration of the word, as of a parameter that shares a lacking name."""
         before, after = self._tokens[position - 1], self._tokens[position + 1]
+        if before == ",":
+            return after in ("=", ";", "[")
         if before in ("*", "&", ">"):
             return after in ("=", ",", ")", ";", "[")
         return before.isidentifier() and before not in _NOT_TYPES and after != "::"
@@ -73,8 +80,10 @@ class Pruner:
         tokens = self._tokens
         for position in range(start, end):
             word, before, after = tokens.words[position], tokens[position - 1], tokens[position + 1]
-            if word in self._namespaces and before != "::" and after == "::" and tokens[position + 2] != "std":
-                yield position, f"{word}::{tokens[position + 2]}"
+            if word in self._namespaces and before != "::" and after == "::":
+                member = tokens[position + 2]
+                if member != "std" and not (word in self._reopened and member in self._own):
+                    yield position, f"{word}::{member}"
             elif word in self._namespaces and after == ";" and tokens[position - 2] != word:
                 if before == "namespace" or (before == "=" and tokens[position - 3] == "namespace"):
                     yield position, word
