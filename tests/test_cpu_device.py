@@ -34,6 +34,7 @@ def test_a_whole_program_with_libraries_that_the_kernel_does_not_use(cpu):
         #include <thrust/device_vector.h>
         #include <torch/extension.h>
         #include <device_launch_parameters.h>
+        extern "C" { int renamed(int) asm("abs"); }
         static cublasHandle_t handle;
         struct Owner { cublasHandle_t own; ~Owner() { cublasDestroy(own); } } owner;
         void check(cublasStatus_t status) { if (status != CUBLAS_STATUS_SUCCESS) exit(1); }
@@ -134,12 +135,21 @@ def test_misused_shared_memory_and_barriers(cpu):
 
 
 def test_what_a_kernel_cannot_do_here_is_a_skip_once_it_is_reached(cpu):
-    before = "#include <mma.h>\n#include <cooperative_groups.h>\nusing namespace nvcuda;\n__device__ int flag;"
+    before = """#include <cooperative_groups.h>
+        #include <cuda/std/barrier>
+        #include <mma.h>
+        using namespace nvcuda;
+        namespace cuda { __device__ float own(float v) { return v; } }
+        __device__ volatile int ready[2];
+        __device__ int flag;"""
     cases = [
+        ("int a = 0, cuMemOwn = 0; v = cuda::own(v) + a + cuMemOwn;", "ok", ""),
+        ("if (t == 64) ready[blockIdx.x] = 1; while (!ready[blockIdx.x]) __threadfence();", "ok", ""),
         ('asm volatile("" ::: "memory");', "ok", ""),
-        ('asm volatile("mov.f32 %0, %1;"\n : "=f"(v) : "f"(v));', "skipped", "uses PTX"),
+        ('if (n) asm volatile("mov.f32 %0, %1;"\n : "=f"(v) : "f"(v));', "skipped", "uses PTX"),
         ("wmma::fragment<wmma::accumulator, 16, 16, 16, float> c;", "skipped", "uses wmma::fragment"),
         ("v = tex1Dfetch<float>(0, i);", "skipped", "uses tex1Dfetch"),
+        ("cuda::std::barrier<> all(256);", "skipped", "uses cuda::std::barrier"),
         ("v = __fadd_rz(v, 0);", "skipped", "uses __fadd_rz"),
         ("cooperative_groups::this_grid().sync();", "skipped", "synchronises the grid"),
         ("if (blockIdx.x) flag = 1; else if (!t) while (!atomicAdd(&flag, 0));", "skipped", "waits for another block"),
@@ -178,6 +188,7 @@ def test_intrinsics_give_the_same_on_either_device(lab):
         "cg::tiled_partition<4>(cg::this_thread_block()).shfl_down(t, 1) == min(t + 1, t | 3)",
         "cg::tiled_partition<32>(cg::this_thread_block()).meta_group_rank() == t / 32",
         "__syncthreads_count(t % 4 == 0) == 64 && !__syncthreads_and(t) && __syncthreads_or(t == 9)",
+        "[] { half h = 1; h++, ++h; assert(INT_MAX); return float(+h); }() == 3",
         "__match_any_sync(~0u, t % 2) == 0x55555555u << t % 2",
         "__float2int_rn(2.5f) == 2 && __float2int_rz(1e20f * n) == 0x7fffffff && __float2uint_rd(-1.f * n) == 0",
         "__byte_perm(0x33221100, 0x77665544, 0x5140) == 0x55114400 && __brev(n) == 1 << 22",
@@ -199,3 +210,12 @@ def test_every_16_bit_float_converts_as_in_numpy(name, dtype):
         expected = (x.astype(np.float32) * np.float32(1.7)).astype(dtype)
         y = pipeline.load_kernel(kernel, device="cpu")(x)
         np.testing.assert_array_equal(y.astype(np.float32), expected.astype(np.float32))
+
+
+def test_a_mask_on_a_floats_bits_is_not_optimised_away(cpu):
+    """g++ 12 drops this one unless the casts hide the float from it."""
+    source = """__device__ __attribute__((noipa)) float exceeds(float x, int coarse) {
+      const auto key = [=](float v) { return coarse == 1 ? __uint_as_float(__float_as_uint(v) & 0xffff0000) : v; };
+      return key(x) > key(1.2345f);
+    }"""
+    cpu.passes(f"kernel={doubling(cuda=source + KERNEL.replace('x[i]', 'x[i] + exceeds(1.2346f, n > 0)'))}")

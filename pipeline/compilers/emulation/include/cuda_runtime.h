@@ -1,6 +1,9 @@
 // What nvcc gives every file, for the host's compiler. syntax.py rewrites the constructs that no macro can.
 #pragma once
+#include <assert.h>
+#include <limits.h>
 #include <math.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,6 +33,7 @@
 #define __inline_hint__
 #define __launch_bounds__(...)
 #define __maxnreg__(...)
+#define __cluster_dims__(...)
 #define __builtin_assume(...) ((void)0)
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define CUDART_CB

@@ -7,7 +7,8 @@ namespace pipeline_cpu {
 template <class To, class From> To bits(From value) {
   To to;
   __builtin_memcpy(&to, &value, sizeof to);
-  asm("" : "+m"(to));  // without this, g++ 12 drops a conditional mask between two such casts
+  // On x86, g++ 12 loses a conditional `& 0xffff0000` on a float's bits, however they are cast. This hides the float.
+  asm("" : "+m"(to));
   return to;
 }
 

@@ -57,9 +57,10 @@ inline float4 atomicAdd(float4* address, float4 value) {
   return old;
 }
 
-inline void __threadfence() {}
-inline void __threadfence_block() {}
-inline void __threadfence_system() {}
+// A fence may be in a loop that waits for a flag.
+inline void __threadfence() { pipeline_cpu::poll(); }
+inline void __threadfence_block() { pipeline_cpu::poll(); }
+inline void __threadfence_system() { pipeline_cpu::poll(); }
 
 #define PIPELINE_LOAD(name) template <class T> T name(const T* address) { return *address; }
 #define PIPELINE_STORE(name) template <class T> void name(T* address, pipeline_cpu::Operand<T> value) { *address = value; }

@@ -27,7 +27,8 @@ template <int Fraction_> struct Narrow {
     pattern_ = rest_ | (signbit(double(x)) ? 0x8000 : 0);
   }
 
-  operator Raw<Fraction_>() const { return {pattern_}; }
+  template <class = void> void operator=(Narrow x) volatile { pattern_ = x.pattern_; }
+  operator Raw<Fraction_>() const volatile { return {pattern_}; }
   operator float() const {
     const unsigned rest_ = pattern_ & 0x7fff;
     float magnitude_ = bits<float>(rest_ << (23 - Fraction_)) * bits<float>((254 - bias_) << 23);
@@ -35,6 +36,11 @@ template <int Fraction_> struct Narrow {
     return pattern_ & 0x8000 ? -magnitude_ : magnitude_;
   }
 
+  Narrow& operator++() { return *this += 1; }
+  Narrow& operator--() { return *this -= 1; }
+  Narrow operator++(int) { return std::exchange(*this, *this + Narrow(1)); }
+  Narrow operator--(int) { return std::exchange(*this, *this - Narrow(1)); }
+  Narrow operator+() const { return *this; }
   Narrow operator-() const { return Raw<Fraction_>{uint16_t(pattern_ ^ 0x8000)}; }
 #define PIPELINE_OPERATOR(op)                                                     \
   template <class Type_, class = std::enable_if_t<std::is_same_v<Type_, Narrow>>> \

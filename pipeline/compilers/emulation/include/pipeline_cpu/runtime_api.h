@@ -185,6 +185,11 @@ struct cudaDeviceProp {
   char name[256] = "CPU device";
   size_t totalGlobalMem = size_t(4) << 30;
   int maxThreadsDim[3] = {1024, 1024, 64}, maxGridSize[3] = {0x7fffffff, 65535, 65535};
+  struct { char bytes[16]; } uuid{};
+  size_t memPitch = 0x7fffffff, textureAlignment = 512, reservedSharedMemPerBlock = 0;
+  int deviceOverlap = 0, kernelExecTimeoutEnabled = 0, tccDriver = 0, isMultiGpuBoard = 0, clusterLaunch = 0;
+  int pageableMemoryAccess = 1, concurrentManagedAccess = 0, memoryPoolsSupported = 0, streamPrioritiesSupported = 0;
+  int persistingL2CacheMaxSize = 0, accessPolicyMaxWindowSize = 0, computePreemptionSupported = 0;
   PIPELINE_PROPERTIES(PIPELINE_FIELD)
 };
 enum cudaDeviceAttr { PIPELINE_PROPERTIES(PIPELINE_ATTRIBUTE) };
