@@ -52,6 +52,7 @@ BUILT_IN_NAMES = _any_of(
     __h(add|sub|mul|fma|cmadd|max|min|isnan|b?(eq|ne|lt|le|gt|ge))(u?2?_(sat|relu|nan|mask)|u2?|2)?  h2?tanh_approx
     __half2(u?char\w*|_raw)  __[fd](fma|add|mul)2\w*
     (erfc?inv|erfcx|normcdfinv|cyl_bessel_i[01]|r?norm4d|rnorm)f?  normf  u?ll(min|max)
+    (cyl|sph)_(bessel|neumann)\w*  (assoc|sph)_l(aguerre|egendre)[fl]?  (comp_)?ellint_[123][fl]?  riemann_zeta[fl]?
     block_tile_memory  (labeled|binary)_partition  this_(cluster|thread)  cluster_group  memcpy_async  wait_prior
     invoke_one\w*  (reduce|(in|ex)clusive_scan)_(update|store)\w*  barrier_(arrive|wait)
 """.replace("\n        |", "|")

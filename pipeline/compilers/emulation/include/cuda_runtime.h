@@ -1,5 +1,14 @@
 // What nvcc gives every file, for the host's compiler. syntax.py rewrites the constructs that no macro can.
 #pragma once
+
+// Leaves out libstdc++'s special functions, such as std::riemann_zeta. No kernel can call them, and they take a fifth
+// of a small one's compile time. Files count on the two headers that they bring in.
+#define _GLIBCXX_BITS_SPECFUN_H
+#if __has_include(<bits/stl_algobase.h>)
+#include <bits/stl_algobase.h>
+#endif
+#include <limits>
+
 #include <assert.h>
 #include <limits.h>
 #include <math.h>
