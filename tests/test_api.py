@@ -140,6 +140,18 @@ def test_an_interrupt_leaves_nothing_running():
     assert "children: 0" in finishes(process) and children
 
 
+def test_a_process_that_is_forked_after_a_sweep_runs_its_own():
+    process = script(f"""
+        import multiprocessing, pipeline
+        def sweep(tile):
+            return pipeline.run(tile=tile, size=8, **{QUIET}).status[0]
+        first = sweep(8)
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            print(first, pool.apply_async(sweep, [16]).get(100), sweep(8))
+    """)
+    assert "ok ok ok" in finishes(process)
+
+
 def test_inside_a_users_own_hydra_app():
     write("mine/config.yaml", "tile: 8\n")
     write("study.yaml", "# a comment\n---\ndefaults: [{override /kernel: naive_gemm}]\nsize: 4\n")

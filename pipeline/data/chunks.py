@@ -2,15 +2,14 @@
 
 import math
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numpy as np
 
-from pipeline.system.processes import CORES
+from pipeline.system.processes import CORES, shared_threads
 
 CHUNK = 2**19  # with smaller pieces, 16 threads mostly wait for the interpreter's lock
-_POOL = ThreadPoolExecutor(min(CORES, 16))
+_POOL = shared_threads(min(CORES, 16))
 R = TypeVar("R")
 
 

@@ -2,7 +2,7 @@
 
 import tempfile
 import time
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,13 +23,13 @@ from pipeline.sweep.card_lock import CardLock
 from pipeline.sweep.environment import Environment, detect
 from pipeline.sweep.jobs import Job
 from pipeline.sweep.supervisor import Supervisor
-from pipeline.system.processes import CORES, ProcessGroup
+from pipeline.system.processes import CORES, ProcessGroup, shared_threads
 from pipeline.system.storage import write_text
 from pipeline.tools.rerun import apply_tools, with_line_numbers
 from pipeline.trial.measurement import ON_NEW_VALUES
 from pipeline.trial.program import Binaries
 
-_COMPILERS = ThreadPoolExecutor(CORES)
+_COMPILERS = shared_threads(CORES)
 _BRIEF = {"min_warmup_s": 0, "max_warmup_s": 0.01, "min_measure_s": 0.01, "max_measure_s": 0.02}
 _DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)  # the one in Python takes longer than a short trial
 

@@ -33,6 +33,7 @@ class _Worker(Child):
 
 # Workers that have served a sweep from Python, by card, with what they were started in. Starting one takes seconds.
 _resting: dict[str | None, tuple[object, _Worker]] = {}
+os.register_at_fork(after_in_child=_resting.clear)  # they stay the parent's
 
 
 def dismiss_resting_workers() -> None:
@@ -44,7 +45,7 @@ class Supervisor:
     def __init__(self, kind: str, card: str | None = None, keeps_worker: bool = False) -> None:
         self._kind, self._card, self._keeps_worker = kind, card, keeps_worker
         self._closed, self._idle = False, False
-        self._surroundings = (kind, os.getpid(), Path.cwd(), _lasting_environment())
+        self._surroundings = (kind, Path.cwd(), _lasting_environment())
         surroundings, worker = _resting.pop(card, (None, None))
         if worker and surroundings != self._surroundings:
             worker.stop()

@@ -9,7 +9,9 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from multiprocessing.connection import Connection, Pipe
 from typing import Any
 
@@ -17,6 +19,13 @@ CORES = len(os.sched_getaffinity(0))
 # A compiler gives way to the trials that are being timed, and one that would never finish is ended.
 _COMPILER_LIMITS = 'ulimit -t 600 2>/dev/null; exec nice "$@"'
 _thread = threading.local()
+
+
+def shared_threads(count: int) -> ThreadPoolExecutor:
+    """A pool for the whole process. A forked child inherits none of its threads, so there it starts afresh."""
+    pool = ThreadPoolExecutor(count)
+    os.register_at_fork(after_in_child=partial(ThreadPoolExecutor.__init__, pool, count))
+    return pool
 
 
 class Tethered:
