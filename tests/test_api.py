@@ -70,6 +70,7 @@ def test_lists_sweep_and_dicts_hold_dotted_keys(capfd):
         ({"inputs": {"z": np.ones(3)}}, "unknown input"),
         ({"inputs": {"a": np.ones((2, 3)), "b": np.ones((4, 5))}}, "do not fit"),
         ({"inputs": {"a": np.array(["text"])}}, "real number"),
+        ({"inputs": {"a": [1.0, 2.0]}}, "Give an array"),
         ({"kernel": {"op": "gemm"}}, "dtypes"),
         ({"timing": {"precision": -1}}, "precision"),
     ],

@@ -63,7 +63,7 @@ def test_what_does_not_fit_is_refused():
     frozen = np.empty_like(a)
     frozen.flags.writeable = False
     for arrays, keywords, message in (
-        ((a, a.astype(np.float64)), {}, "the dtypes are a float32, b float64"),
+        ((a, a.astype(np.float64)), {}, "the dtypes are a=float32, b=float64"),
         ((a.astype(">f4"), a), {}, "byte-swapped"),
         ((a, values(7, 8)), {}, "k is 8 in a"),
         ((a, values(8)), {}, "b has the shape"),

@@ -81,10 +81,12 @@ class _Reader:
         if key == "size" and isinstance(value, tuple | list):
             return "x".join(map(str, value))
         value = plain(value)
+        if key.startswith("inputs.") and isinstance(value, int | float):
+            raise UsageError(f"{key} cannot be a number, or a list of them. Give an array, or 'constant({value})'.")
         takes_function = key in ("baseline", "figures") or key.startswith(("inputs.", "kernel."))
         if not (value is None or isinstance(value, str | int | float) or (callable(value) and takes_function)):
             remedy = (
-                "Give an array, a generator or a file." if key.startswith("inputs.") else "Give a number or a text."
+                "Give an array, a generator or a file." if key.startswith("inputs.") else "Give a number, text or list."
             )
             raise UsageError(f"{key} cannot be a {type(value).__name__}. {remedy}")
         return value

@@ -72,6 +72,9 @@ class LoadedKernel:
         self._binaries: dict[TranslationUnit, Binary] = {}
         self.config = ""
 
+    def __repr__(self) -> str:
+        return f"<kernel for {self._op.name}({', '.join(self._order)})>"
+
     def _input_order(self, keys: Mapping[str, Any]) -> list[str]:
         definition = self._selection.kernels[0]
         return list(SizeFinder(definition, definition.dtypes[0], checked_options(self._op, keys), {}).inputs)

@@ -102,9 +102,10 @@ class Selection:
             if all(array.dtype.storage == arrays[name].type_name for name, array in finder.inputs.items()):
                 finder.learn({name: (tuple(a.shape), f"{name} ({spelled(a.shape)})") for name, a in arrays.items()})
                 return dtype, finder.sizes
-            takes.append(", ".join(f"{name} {array.dtype.storage}" for name, array in finder.inputs.items()))
-        found = ", ".join(f"{name} {array.type_name}" for name, array in arrays.items())
-        raise UsageError(f"the dtypes are {found}. Convert them: {definition.name} takes {'; or '.join(takes)}.")
+            takes.append(", ".join(f"{name}={array.dtype.storage}" for name, array in finder.inputs.items()))
+        found = ", ".join(f"{name}={array.type_name}" for name, array in arrays.items())
+        wanted = "; or ".join(dict.fromkeys(takes))
+        raise UsageError(f"the dtypes are {found}. Convert them: {definition.name} takes {wanted}.")
 
 
 def _check_shapes(problem: Problem, arrays: Mapping[str, Described]) -> None:
