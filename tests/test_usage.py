@@ -31,7 +31,7 @@ from pipeline.devices.discovery import driver_is_installed
         ("tile=1.5", "needs a whole number"),
         ("tile=", "has no value"),
         ("-m tile=16, 32", "cannot read 'tile=16,'"),
-        ("-m tile=range(1,5,0)", "must not be zero"),
+        ("-m tile=range(1,5,0)", "a step other than 0"),
         ("-m kernel=glob(nothing*)", "has no values"),
         ("-m tile=range(1,2000) m=range(1,2000)", "the limit is 1,000,000"),
         ("-m device=cpu,auto", "device cannot be swept"),
