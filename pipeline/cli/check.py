@@ -20,6 +20,7 @@ from pipeline.report.cells import RESOURCES
 from pipeline.results.record import pairs
 from pipeline.schema.plan import Call, Launch, Launcher, Plan, Target, TranslationUnit
 from pipeline.system.processes import CORES, ProcessGroup
+from pipeline.tools.inspection import check_links, check_python
 
 _TEXT = ("kernel", "dtype", "shape", "size", "parameters", "status", "note")
 _REGISTERS_PER_BLOCK = 2**16
@@ -32,6 +33,7 @@ def _inspect(step: Launch | Launcher, binary: Binary, target: Target) -> tuple[R
     if step.unit.arch == "cpu":
         return {}, ""
     if isinstance(step, Launcher):
+        check_links(binary)
         return launcher_resources(binary.log), ""
     own, threads = Cubin(binary).resources, math.prod(step.block)
     own["shared_bytes"] += step.shared
@@ -44,6 +46,8 @@ def _inspect(step: Launch | Launcher, binary: Binary, target: Target) -> tuple[R
 
 def _verdict(plan: Plan, target: Target, builds: Builds) -> dict[str, str]:
     try:
+        if not plan.skip:
+            check_python(plan)
         steps = [
             _inspect(step, builds[step.unit].result(), target) for step in plan.steps if not isinstance(step, Call)
         ]
@@ -88,7 +92,8 @@ def check(config: SweepConfig, arch: str) -> int:
     if any(point.compiler == "nvrtc" for point in points):
         compilers = f"NVRTC {nvrtc.installation().version}, {compilers}"
     built_helpers(target)
-    say(f"{len(planned.trials)} trials for sm_{target.capability} (as on {target.name}), {compilers}")
+    count = "1 trial" if len(planned.trials) == 1 else f"{len(planned.trials)} trials"
+    say(f"{count} for sm_{target.capability} (as on {target.name}), {compilers}")
     for notice in planned.notices:
         say(notice)
     rows = _rows([trial.plan for trial in planned.trials], target)
@@ -96,7 +101,7 @@ def check(config: SweepConfig, arch: str) -> int:
         for row, trial in zip(rows, planned.trials, strict=True):
             row["parameters"] += f" compiler={trial.compiler}"
     print_table((*_TEXT[:-1], *RESOURCES.values(), "note"), _TEXT, rows, "status")
-    for log in list({row["note"]: row["log"] for row in rows if "log" in row}.values())[:_MOST_LOGS]:
+    for log in list({row["note"]: row["log"] for row in rows if "\n" in row.get("log", "")}.values())[:_MOST_LOGS]:
         say(f"\n{log.strip()[:_LOG_LENGTH]}", "red")
     counts = Counter(row["status"] for row in rows)
     say("\n" + ", ".join(f"{count} {status}" for status, count in counts.most_common()))
