@@ -55,6 +55,16 @@ def _sweep(words: Words) -> int:
     return exit_code(run_sweep(sweep_config(args), Printer()))
 
 
+def _init(parser: Parser, words: Words) -> int:
+    """Write a starting YAML and reference from the signature of a kernel or a host function."""
+    from pipeline.cli.init import init
+
+    parser.add_argument("source", metavar="FILE.cu[:FUNCTION]", help="by default the file's only kernel")
+    parser.key("out", None, "the YAML; by default FILE.yaml", type=Path)
+    args = parser.read(words)
+    return init(args.source, args.out)
+
+
 def _check(parser: Parser, words: Words) -> int:
     """List a sweep's trials and compile them, with no GPU."""
     from pipeline.cli.check import check
@@ -99,6 +109,27 @@ def _profile(parser: Parser, words: Words) -> int:
     return profile(
         stored_config(args.overrides[0], args.overrides[1:]) if is_stored else sweep_config(args, multirun=True)
     )
+
+
+def _sass(parser: Parser, words: Words) -> int:
+    """Show a trial's machine code, or the difference between two. Takes stored trials, or keys as `check` does."""
+    from pipeline.cli.configs import stored_config, sweep_config
+    from pipeline.cli.sass import plans_of, sass, stored_target
+    from pipeline.devices.architectures import nominal_target
+
+    parser.takes_overrides()
+    parser.takes_store()
+    parser.key("arch", None, "by default that of a stored trial's GPU, else sm_90")
+    parser.add_argument("--registers", action="store_true", help="show differences in the numbers of registers too")
+    args = parser.read(words)
+    if not args.overrides:
+        parser.error("name a trial by its folder or run id, or by keys such as kernel=tiled_gemm")
+    stored = [word for word in args.overrides if "=" not in word or Path(word).is_dir()]
+    keys = [word for word in args.overrides if word not in stored]
+    plans = [] if stored else plans_of(sweep_config(args, multirun=True), nominal_target(args.arch or "sm_90"))
+    for trial in map(Lookup(args.uri, warn).trial, stored):
+        plans += plans_of(stored_config(str(trial), keys), stored_target(trial, args.arch))
+    return sass(plans, args.registers)
 
 
 def _replay(parser: Parser, words: Words) -> int:
@@ -179,9 +210,10 @@ def _doctor(parser: Parser, words: Words) -> int:
     return doctor(parser.read(words).uri)
 
 
+_OF_KERNELS = (_init, _check, _verify, _tune, _profile, _sass)
 _COMMANDS = {
     command.__name__[1:]: command
-    for command in (_check, _verify, _tune, _profile, _replay, _export, _report, _compare, _ui, _sync, _doctor)
+    for command in (*_OF_KERNELS, _replay, _export, _report, _compare, _ui, _sync, _doctor)
 }
 
 

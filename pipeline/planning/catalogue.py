@@ -1,19 +1,40 @@
 """The named YAML files of conf/ and of `--config-dir`. One catalogue serves one sweep, and reads each file once."""
 
 import os
+import re
+import shlex
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pipeline.code.files import CONF, read_yaml
+from pipeline.code.files import CONF, read_text, read_yaml
 from pipeline.code.sources import Reference, Sources
 from pipeline.errors import UsageError, unknown
 from pipeline.planning.definition import Definition, KernelYaml, define
 
+_SOURCE = re.compile(r".+\.(cu|cuh|cpp|h|py)(:[\w:]+)?")
+
 
 def is_path(name: str) -> bool:
     return name.endswith((".yaml", ".yml")) or "/" in name
+
+
+def _yaml_beside(source: str) -> str:
+    """`kernel=x.cu` stands for the x.yaml that `init` wrote for it."""
+    file, _, symbol = re.sub(r":(?=[\w:]+$)", "\0", source, count=1).partition("\0")
+    path = Path(os.path.expanduser(file))  # noqa: PTH111 (Path's raises for an unknown user)
+    beside = path.with_suffix(".yaml")
+    named = re.findall(rf"{re.escape(path.name)}:([\w:]+)", read_text(beside)) if beside.is_file() else []
+    if any(not symbol or f"::{each}".endswith(f"::{symbol}") for each in named):
+        return str(beside)
+    if path.suffix == ".py":
+        raise UsageError(
+            f"a kernel is a YAML that says how to run {file}. Write one with a `call` step, and name that."
+        )
+    raise UsageError(
+        f"a kernel is a YAML that says how to run {file}. Write one with: python -m pipeline init {shlex.quote(source)}"
+    )
 
 
 class Catalogue:
@@ -37,6 +58,8 @@ class Catalogue:
         return self._paths[key]
 
     def _search(self, group: str, name: str) -> Path:
+        if group == "kernel" and _SOURCE.fullmatch(name):
+            name = _yaml_beside(name)
         if group in ("kernel", "experiment") and is_path(name):
             path = Path(os.path.expanduser(name)).absolute()  # noqa: PTH111 (Path's raises for an unknown user)
             return path.parent.resolve() / path.name if ".." in path.parts else path

@@ -38,6 +38,8 @@ def detect(target: Target) -> Environment:
     else:
         toolchain = {"cpu": target.name, "compiler": emulation.compiler_version()}
     found = toolchain | {"python": platform.python_version()}
+    if target.is_gpu:  # so that a stored trial can be planned again with no GPU
+        found |= {"gpu_arch": f"sm_{target.capability}", "gpu_sms": str(target.sms)}
     if target.is_gpu and nvrtc.is_available():
         found["nvrtc"] = nvrtc.installation().version
     found["gpu_uuid"] = nvml.open_sensors(target.pci_bus_id).read("uuid") or target.pci_bus_id
