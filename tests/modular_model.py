@@ -11,7 +11,7 @@ UNIT = 2.0**-53
 
 
 class Lines:
-    """The rows of a matrix as integers, as survey.cu and convert.cu make them."""
+    """The rows of a matrix as integers, as survey.cuh and convert.cu make them."""
 
     def __init__(self, rows):
         k = rows.shape[1]

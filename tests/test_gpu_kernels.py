@@ -69,6 +69,15 @@ def test_the_optional_baselines(gpu):
             "kernel=modular_gemm,split_gemm size=257x131x250 cluster_m=1 inputs.a=gemm/workloads.py:wide_range",
         ),
         ("memcheck", "kernel=limb_gemm,split_gemm,mma_gemm,dmma_gemm,register_gemm layout=nn,nt size=257x131x1099"),
+        *(
+            (tool, words)
+            for tool in ("memcheck", "racecheck")
+            for words in (
+                "kernel=modular_gemm strassen=false,true size=257x131x600 accumulate=true",
+                "kernel=register_gemm,mma_gemm,dmma_gemm,tf32_gemm,tf32_wgmma_gemm size=70x67x333 groups=2 split=3",
+                "kernel=tiled_softmax dtype=bf16 size=1001x10,23x333,5x4097",
+            )
+        ),
         ("memcheck", f"{SOFTMAXES} dtype=fp32,bf16 size=7x131,3x130001"),
         ("racecheck", f"{SOFTMAXES} dtype=fp32,bf16 size=7x131,3x130001"),
     ],

@@ -60,7 +60,10 @@ def test_the_header_rebuilds_integer_products_correctly_rounded():
     assert subprocess.run([Path("check").resolve()], capture_output=True, text=True).stdout == "0 wrong\n"
 
 
-@pytest.mark.parametrize("size", ["4096", "16384", "5000x3000x7000", "1024x1024x64", "300x200x140000", "1x9000x129"])
+@pytest.mark.parametrize(
+    "size",
+    ["4096", "16384", "5000x3000x7000", "1024x1024x64", "300x200x140000", "1x9000x129", "10001", "12000x12000x90000"],
+)
 def test_the_workspace_is_within_its_limit(size):
     found = plan(f"kernel=modular_gemm size={size}")[0].plan
     arrays = found.problem.inputs | found.problem.outputs
@@ -68,10 +71,29 @@ def test_the_workspace_is_within_its_limit(size):
     assert found.ran == ("dmma_gemm" if size == "1x9000x129" else "")
 
 
+def test_strassens_products_are_for_large_problems_with_room_for_them():
+    found = plan("kernel=modular_gemm size=4096,16384,12000x12000x90000")
+    assert [trial.plan.params["strassen"] for trial in found] == [False, True, False]
+    assert "true or false" in plan("kernel=modular_gemm strassen=2")[0].plan.skip
+
+
+@pytest.mark.gpu
+def test_strassens_products_give_the_same_bits(hopper):
+    a, b = operands("scaled", 301, 521, 1099)
+    a[200, 5] = np.inf  # one row of cells is native
+    a = np.vstack([a, a[:199], a[:199]])
+    plain, quartered = (
+        multiplied(hopper, f"kernel=modular_gemm strassen={value}", a, b) for value in ("false", "true")
+    )
+    assert native_cells(quartered) == 9 and not quartered.overruns()
+    assert plain.read("c").tobytes() == quartered.read("c").tobytes()
+
+
 @pytest.mark.gpu
 def test_any_size_and_layout(hopper):
     hopper.passes("kernel=modular_gemm layout=nn,nt accumulate=false,true size=301x521x1099")
     hopper.passes("kernel=modular_gemm size=1,1x1x4096,700x600x16,2500x2056x250,130x70x140000")
+    hopper.passes("kernel=modular_gemm strassen=true layout=nt accumulate=true size=700x600x16,131x70x140001")
 
 
 @pytest.mark.gpu

@@ -8,45 +8,32 @@ params:
   cluster_m: {values: [1, 2]}
   cluster_n: {values: [1, 2]}
   stages: {values: [4, 6, 8]}
-choose: gemm/hopper_kernels.py:fallback
-derive: gemm/hopper_kernels.py:modular
-let:
-  planes: 15     # one for each modulus, and the guard's
-  steps: cdiv(k, 128)
-  groups: cdiv(m, 32) + cdiv(n, 32)     # of rows of A and columns of B
-  parts: min(cdiv(steps, 2), max(16, 4096 // groups))
-  patches: cdiv(m, 16) * cdiv(n, 32)
-  cells: cdiv(m, 128) * cdiv(n, 64)
-  workspace_bytes: (m + n) * (planes * steps * 128 + 32 * parts + 16) + 14 * 512 * patches + 4 * cells + 16
-  stand_in: ('dmma_gemm' if k < 16 or workspace_bytes > 2.5 * 8 * (m * k + k * n + m * n) else None)
+  strassen: {values: [false, true]}
+choose: gemm/modular_layout.py:stand_in
+derive: gemm/modular_layout.py:derive
 workspace:
-  measures: fp64[m + n, parts, 4]
+  posts: uint32[m + n, parts, 4]
   lines: uint32[m + n, 4]
-  verdict: uint32[4]
+  verdict: uint32[5]
   is_native: uint32[cells]
-  a_planes: uint8[planes * steps * m, 128]
-  b_planes: uint8[planes * steps * n, 128]
-  residues: uint8[14, patches, 512]
+  pool: uint8[pool_rows, 128]
 tensor_maps:
-  a_map: {of: a_planes, box: "a_box, 128", swizzle: 128}
-  b_map: {of: b_planes, box: "b_box, 128", swizzle: 128}
+  a_map: {of: pool, box: "a_box, 128", swizzle: 128}
+  b_map: {of: pool, box: "b_box, 128", swizzle: 128}
 steps:
-  - launch: gemm/modular/survey.cu:survey
-    template: layout == 'nt'
-    grid: groups * parts
-    block: 256
-    args: a, b, measures, verdict, is_native, int32(m), int32(n), int32(k), int32(parts)
-  - launch: gemm/modular/survey.cu:choose_scales
-    dependent: true
-    grid: cdiv(m + n, 32)
-    block: 256
-    args: measures, lines, verdict, int32(m), int32(n), int32(k), int32(parts)
+  - launch: gemm/modular/convert.cu:reset
+    grid: cdiv(max((m + n) * parts, cells), 512)
+    block: 512
+    args: posts, verdict, is_native, int64((m + n) * parts), int64(cells)
   - launch: gemm/modular/convert.cu:convert
     dependent: true
-    template: layout == 'nt'
-    grid: groups * steps
+    template: tile_m, tile_n, strassen, layout == 'nt'
+    grid: (cdiv(m, 32) + cdiv(n, 32)) * parts
     block: 256
-    args: a, b, a_planes, b_planes, lines, verdict, int32(m), int32(n), int32(k)
+    shared: 32 * 256 * 8     # two steps of 32 lines
+    args: >-
+      a, b, pool, posts, lines, verdict, int32(m), int32(n), int32(k),
+      int32(parts), int32(3 * sms // 2), int32(planes_row)
   - launch: gemm/modular/products.cu:multiply_magnitudes
     dependent: true
     template: tile_m, tile_n, stages, cluster_m, cluster_n, split, schedule
@@ -56,22 +43,43 @@ steps:
     args: a_map, b_map, lines, verdict, is_native, int32(m), int32(n), int32(k)
   - launch: gemm/modular/products.cu:multiply_residues
     dependent: true
-    template: k > 2**16, tile_m, tile_n, stages, cluster_m, cluster_n, split, schedule
+    template: strassen, layer_steps > 512, tile_m, tile_n, stages, cluster_m, cluster_n, split, schedule
     defines: {LAUNCH_THREADS: threads, LAUNCH_SHARED_BYTES: shared_bytes}
     grid: blocks
     block: threads
     shared: shared_bytes
-    args: a_map, b_map, residues, verdict, int32(m), int32(n), int32(k)
+    args: >-
+      a_map, b_map, pool, verdict, int32(m), int32(n), int32(k), int32(planes_row),
+      int32(0), int32(early_moduli)
+  - launch: gemm/modular/products.cu:multiply_residues
+    when: early_moduli < 14
+    dependent: true
+    template: strassen, layer_steps > 512, tile_m, tile_n, stages, cluster_m, cluster_n, split, schedule
+    defines: {LAUNCH_THREADS: threads, LAUNCH_SHARED_BYTES: shared_bytes}
+    grid: blocks
+    block: threads
+    shared: shared_bytes
+    args: >-
+      a_map, b_map, pool, verdict, int32(m), int32(n), int32(k), int32(planes_row),
+      int32(early_moduli), int32(14 - early_moduli)
   - launch: gemm/modular/rebuild.cu:rebuild
+    when: not strassen
     dependent: true
     template: accumulate
     grid: cdiv(patches, 4)
     block: 128
-    args: residues, c, lines, verdict, is_native, int32(m), int32(n)
+    args: pool, c, lines, verdict, is_native, int32(m), int32(n)
+  - launch: gemm/modular/rebuild.cu:rebuild_quarters
+    when: strassen
+    dependent: true
+    template: accumulate
+    grid: patches
+    block: 128
+    args: pool, c, lines, verdict, is_native, int32(m), int32(n)
   - launch: gemm/modular/native.cu:multiply_natively
     dependent: true
     template: a_vector, b_vector, layout == 'nt', accumulate
-    grid: cells
+    grid: min(cells, 2 * sms)
     block: 128
     shared: 4 * 8 * (128 + 64) * 16     # four stages
     args: a, b, c, verdict, is_native, int32(m), int32(n), int32(k)

@@ -48,9 +48,9 @@ struct alignas(128) Tile {
 struct Corner {
   int64_t top, left;
 
-  __device__ Corner(int64_t m, int64_t n, int tile_m, int tile_n) {
+  __device__ Corner(int64_t m, int64_t n, int tile_m, int tile_n, unsigned index = blockIdx.x) {
     const unsigned down = cdiv(m, tile_m), across = cdiv(n, tile_n);
-    const unsigned band = blockIdx.x / across / 8 * 8, within = blockIdx.x - band * across;
+    const unsigned band = index / across / 8 * 8, within = index - band * across;
     const unsigned height = min(8u, down - band);
     top = int64_t(band + within % height) * tile_m;
     left = int64_t(within / height) * tile_n;

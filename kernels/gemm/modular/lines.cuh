@@ -15,6 +15,8 @@ struct alignas(16) Line {
   float levels_per_unit;  // of the integers
   float level;            // its height, as a share of the line's 2-norm
   float excess;           // the most that rounding up to levels adds to a product with this line
+
+  __device__ double scale() const { return factor * power_of_two(shift); }
 };
 
 // Rounding to integers moves an element of C by at most sqrt(k) 2^-53.5 |a| |b|, for lines of 2-norm |a| and |b|.
@@ -29,6 +31,7 @@ struct Verdict {
   uint32_t widest_angle[2];  // the bits of a float: in A and in B, between a line's magnitudes and a line of ones
   uint32_t any_rounded;
   uint32_t native_cells;
+  uint32_t cells_taken;  // by the blocks of the last step
 
   // Two lines are at most the sum of their angles apart, which settles dense operands without a product.
   __device__ bool needs_guard_product(int k) const {
@@ -39,41 +42,18 @@ struct Verdict {
   __device__ bool gives_up(int m, int n) const { return native_cells > cdiv(m, cell_m) * int64_t(cdiv(n, cell_n)) / 4; }
 };
 
-// A block of 256 threads reads 32 lines, a step of 128 values at a time. Eight neighbouring threads share a line, and
-// take every eighth value. That reads whole sectors in either layout, and the order of k within a step is free so long
-// as both operands agree on it.
-template <bool BTransposed>
-class LineReader {
-  const double* first;
-  int64_t stride;
-  int k;
+// The operands of one product of bytes: A's and then B's, in rows of 128 bytes, which is one step of one line. The
+// lines of a tile lie together in each step, and its steps follow each other, so that few pages are in use at once.
+struct Plane {
+  int m, n, steps;
 
- public:
-  static constexpr int values = 16;
-  bool in_b, exists;
-  int index, count;  // within its operand
-  int number;        // among all the lines
-  unsigned turn;     // counts the blocks that have this line
-
-  __device__ LineReader(const double* a, const double* b, int m, int n, int k) : k(k) {
-    const unsigned a_groups = cdiv(m, 32), groups = a_groups + cdiv(n, 32), group = blockIdx.x % groups;
-    turn = blockIdx.x / groups;
-    in_b = group >= a_groups;
-    index = (in_b ? group - a_groups : group) * 32 + threadIdx.x / 8;
-    count = in_b ? n : m;
-    exists = index < count;
-    number = in_b ? m + index : index;
-    const bool is_column = in_b && !BTransposed;
-    stride = is_column ? n : 1;
-    first = (in_b ? b : a) + (is_column ? index : int64_t(index) * k);
+  __device__ int rows() const { return (m + n) * steps; }
+  // Of the first line of the tile that has `tile` lines from `start` on.
+  __device__ int row(bool in_b, int tile, int start, int step) const {
+    return ((in_b ? m : 0) + start) * steps + step * min(tile, (in_b ? n : m) - start);
   }
-
-  __device__ void read(int step, double (&into)[values]) const {
-    const int start = step * 128 + threadIdx.x % 8, left = exists ? k - start : 0;
-    const double* from = first + start * stride;
-#pragma unroll
-    for (int i = 0; i < values; ++i, from += 8 * stride) into[i] = 8 * i < left ? __ldg(from) : 0;
-  }
+  // Each of Strassen's products takes one of every two lines, and of every two steps.
+  __device__ Plane halved() const { return {cdiv(m, 2), cdiv(n, 2), cdiv(steps, 2)}; }
 };
 
 // Residues of the product are kept as wgmma leaves them: a patch of 16 x 32 is 16 bytes in each lane of a warp.
@@ -81,7 +61,7 @@ struct Patches {
   int down, across;
 
   __device__ Patches(int m, int n) : down(cdiv(m, 16)), across(cdiv(n, 32)) {}
-  __device__ int64_t offset(int modulus, int row, int col) const {
-    return ((int64_t(modulus) * down + row) * across + col) * 32 + threadIdx.x % 32;
+  __device__ int64_t offset(int layer, int row, int col) const {
+    return ((int64_t(layer) * down + row) * across + col) * 32;
   }
 };

@@ -14,18 +14,25 @@ struct Modulus {
   uint32_t p;
   uint32_t inverse;  // of p, modulo 2^32
   uint32_t undo;     // multiplying by this cancels the factor that `reduce` brings in
+  uint32_t multiplier, rounding;
 
-  // Montgomery's reduction: a number below p that is x times a constant, modulo p. It takes two instructions.
-  __device__ uint32_t reduce(uint32_t x) const { return __umulhi(x * inverse, p); }
+  // Montgomery's reduction gives a number of at most p that is x times a constant, modulo p: the high word of
+  // (x times the inverse) times p. The top half of the first product is enough for that, and is quicker to multiply.
+  // The first product is x's fraction. Fractions may be added and subtracted, for an x from -2^22 to 255^2 x 2^16.
+  __device__ uint32_t fraction(uint32_t x) const { return x * inverse; }
+  // Takes one half of a word as the top of a fraction. The residue is in byte 2 of the result.
+  template <int Half>
+  __device__ uint32_t finish(uint32_t tops) const { return __dp2a_lo(tops, multiplier << 8 * Half, rounding); }
+  __device__ uint32_t reduce(uint32_t x) const { return finish<1>(fraction(x)); }
 };
 
 __host__ __device__ constexpr Modulus modulus(int index) {
   constexpr uint32_t coprimes[moduli_count] = {256, 255, 253, 251, 247, 241, 239, 233, 229, 227, 223, 217, 211, 199};
   const uint32_t p = coprimes[index];
-  if (p == 256) return {p, 1 << 24, 1};  // it has no inverse, and this makes `reduce` keep the low byte
+  if (p == 256) return {p, 1 << 24, 1, 255, 0xFFFF};  // it has no inverse, and these make `reduce` keep the low byte
   uint32_t inverse = p;
   for (int i = 0; i < 4; ++i) inverse *= 2 - p * inverse;  // Newton's method doubles the right bits
-  return {p, inverse, p - uint32_t((uint64_t(1) << 32) % p)};
+  return {p, inverse, p - uint32_t((uint64_t(1) << 32) % p), p, 384};
 }
 
 // Calls work(constant) for each modulus, with its index as a std::integral_constant.
@@ -35,9 +42,9 @@ __device__ inline void for_each_modulus(Do work) {
   if constexpr (Index + 1 < moduli_count) for_each_modulus<Index + 1>(work);
 }
 
-// The lowest bytes of four words, in one.
+// Byte 2 of four words, in one.
 __device__ inline uint32_t pack_bytes(uint32_t first, uint32_t second, uint32_t third, uint32_t fourth) {
-  return __byte_perm(__byte_perm(first, second, 0x40), __byte_perm(third, fourth, 0x40), 0x5410);
+  return __byte_perm(__byte_perm(first, second, 0x62), __byte_perm(third, fourth, 0x62), 0x5410);
 }
 
 // Four powers of 256 modulo p, from 256^first on, as the bytes of a word.
@@ -50,13 +57,12 @@ __host__ __device__ constexpr uint32_t byte_weights(uint32_t p, int first) {
 // Added to a scaled value, this makes it positive.
 constexpr uint64_t value_bias = uint64_t(1) << 55;
 
-// The residue of a biased value, in the lowest byte.
 template <int Index>
-__device__ inline uint32_t residue_of(uint64_t biased) {
+__device__ inline uint32_t fraction_of(uint64_t biased) {
   constexpr Modulus m = modulus(Index);
   constexpr uint32_t low = byte_weights(m.p, 0), high = byte_weights(m.p, 4), unbias = m.p - value_bias % m.p;
-  if constexpr (m.p == 256) return uint32_t(biased);
-  else return m.reduce(__dp4a(uint32_t(biased), low, __dp4a(uint32_t(biased >> 32), high, unbias)));
+  if constexpr (m.p == 256) return m.fraction(biased);
+  else return m.fraction(__dp4a(uint32_t(biased), low, __dp4a(uint32_t(biased >> 32), high, unbias)));
 }
 
 using Wide = unsigned __int128;
@@ -80,7 +86,7 @@ __host__ __device__ constexpr Wide weight(int index) {
   return factor * others;
 }
 
-// An integer of 111 bits as three doubles of 37 bits. A sum of 14 bytes times such parts is exact.
+// An integer of 111 bits as three doubles of 37 bits. A sum of 14 residues of up to 11 bits times such parts is exact.
 struct Parts {
   double high, middle, low;
 };
@@ -96,7 +102,7 @@ class Rebuilder {
   Parts sum = {};
 
  public:
-  // A byte in the low word of a double is the byte times 2^-1074, which saves converting it. The weights are scaled
+  // A residue in the low word of a double is itself times 2^-1074, which saves converting it. The weights are scaled
   // by 2^900 to match, so the result is the integer times 2 to this power.
   static constexpr int exponent = -174;
 

@@ -1,20 +1,24 @@
 // Adds fp64 on the int8 tensor cores: one exact product for each modulus, reduced to a byte as it leaves the
-// accumulators. Before them, where the survey cannot vouch for the operands, the guard runs one product of magnitudes.
+// accumulators. Before them, where the norms cannot vouch for the operands, the guard runs one product of magnitudes.
 #include "gemm/hopper/main_loop.cuh"
 #include "gemm/hopper/output.cuh"
 #include "lines.cuh"
 #include "moduli.cuh"
+#include "strassen.cuh"
 
-// Multiplies the planes that convert.cu wrote, from `first_plane` on. Rows past an operand's end belong to its next
-// step, and only reach sums that are never used.
+// Multiplies the planes that convert.cu wrote, which start at `first_row`. There are `Forms` for each modulus. Rows
+// past an operand's end belong to something else, and only reach sums that are never used.
+template <class Shape, int Forms>
 struct Planes : Plain<uint8_t> {
-  int m, n, steps, first_plane;
+  Plane plane;
+  int first_row;
 
   __device__ Place a_place(const Work& work, const Pass&, int step, int top) const {
-    return {((first_plane + work.layer) * steps + step) * m + top, 0};
+    return {first_row + work.layer * plane.rows() + plane.row(false, Shape::tile_m, top, step), 0};
   }
   __device__ Place b_place(const Work& work, const Pass&, int step, int left) const {
-    return {((first_plane + work.layer) * steps + step) * n + left, 0};
+    const int layer = Forms == 1 ? work.layer : work.layer / Forms * Forms + partner_in_b(work.layer % Forms);
+    return {first_row + layer * plane.rows() + plane.row(true, Shape::tile_n, left, step), 0};
   }
 };
 
@@ -27,47 +31,74 @@ struct ModulusTable {
 __constant__ ModulusTable moduli;
 
 // 32 bits hold the sum of 2^16 products of bytes. A longer k goes in passes, each of which ends with a reduction.
-struct LongPlanes : Planes {
+template <class Shape, int Forms>
+struct LongPlanes : Planes<Shape, Forms> {
+  int first_modulus;
+
   template <class Run>
   __device__ void for_each_pass(const Work& work, Run run) const {
-    constexpr int most = (1 << 16) / depth;
-    const Modulus own = moduli.at[work.layer];
-    for (int first = 0; first < steps; first += most)
-      run(Pass{first, min(most, steps - first)}, [&](uint32_t sum) { return own.reduce(sum) * own.undo; });
+    constexpr int most = (1 << 16) / 128;
+    const Modulus own = moduli.at[first_modulus + work.layer / Forms];
+    for (int first = 0; first < work.steps; first += most)
+      run(Pass{first, min(most, work.steps - first)}, [&](uint32_t sum) { return (own.reduce(sum) >> 16) * own.undo; });
   }
 };
 
-struct ResidueEpilogue {
-  uint4* residues;
-  Patches patches;
+// The tensor cores stand idle during `take`. So it only starts each reduction, which leaves 16 bits, and the rest is
+// done while they work on the next tile.
+template <int Count, int Forms>
+class ResidueEpilogue {
+  uint4* const residues;
+  const Patches patches;
+  const int first_layer;
+  uint32_t tops[Count / 2];
+  uint4* to;
+  int index;        // of their modulus
+  int waiting = 0;  // patches
 
-  __device__ void meanwhile() const {}
+ public:
+  __device__ ResidueEpilogue(uint4* residues, const Plane& plane, int first_modulus)
+      : residues(residues), patches(plane.m, plane.n), first_layer(first_modulus * Forms) {}
 
-  template <int Count>
-  __device__ void take(const uint32_t (&acc)[Count], const Work& work, int top, int left) const {
-    if (top / 16 >= patches.down) return;
-    const Modulus own = moduli.at[work.layer];
+  __device__ void meanwhile() {
+    if (waiting <= 0) return;
+    const Modulus own = moduli.at[index];
     const auto word = [&](int i) {
-      return pack_bytes(own.reduce(acc[i]), own.reduce(acc[i + 1]), own.reduce(acc[i + 2]), own.reduce(acc[i + 3]));
+      return pack_bytes(own.finish<0>(tops[i]), own.finish<1>(tops[i]), own.finish<0>(tops[i + 1]),
+                        own.finish<1>(tops[i + 1]));
     };
-    uint4* const to = residues + patches.offset(work.layer, top / 16, left / 32);
 #pragma unroll
-    for (int i = 0; i < Count; i += 16)
-      if (left / 32 + i / 16 < patches.across) __stcs(to + 2 * i, uint4{word(i), word(i + 4), word(i + 8), word(i + 12)});
+    for (int i = 0; i < Count / 2; i += 8)
+      if (i / 8 < waiting) __stcs(to + 4 * i, uint4{word(i), word(i + 2), word(i + 4), word(i + 6)});
+    waiting = 0;
+  }
+
+  __device__ void take(const uint32_t (&acc)[Count], const Work& work, int top, int left) {
+    index = (first_layer + work.layer) / Forms;
+    const Modulus own = moduli.at[index];
+#pragma unroll
+    for (int i = 0; i < Count; i += 2)
+      tops[i / 2] = __byte_perm(own.fraction(acc[i]), own.fraction(acc[i + 1]), 0x7632);
+    to = residues + patches.offset(first_layer + work.layer, top / 16, left / 32) + threadIdx.x % 32;
+    waiting = top / 16 < patches.down ? patches.across - left / 32 : 0;
+    if (work.is_last) meanwhile();
   }
 };
 
-template <bool LongK, int... Tiles>
+// Makes the residues for `count` moduli, from `first` on.
+template <bool Strassen, bool LongK, int... Tiles>
 __global__ void __launch_bounds__(Tiling<Tiles...>::threads, 1) __cluster_dims__(Tiling<Tiles...>::cluster)
 multiply_residues(const __grid_constant__ CUtensorMap a, const __grid_constant__ CUtensorMap b, uint4* residues,
-                  const Verdict* verdict, int m, int n, int k) {
+                  const Verdict* verdict, int m, int n, int k, int planes_row, int first, int count) {
   using Shape = Tiling<Tiles...>;
+  constexpr int forms = Strassen ? strassen_forms : 1;
   await_prerequisites();
   if (verdict->gives_up(m, n)) return;
-  const int steps = cdiv(k, 128);
-  const std::conditional_t<LongK, LongPlanes, Planes> recipe = {Planes{{}, m, n, steps, 0}};
-  main_loop<Shape>(a, b, m, n, Shape::grid(m, n, steps, moduli_count), recipe,
-                   [&](int) { return ResidueEpilogue{residues, {m, n}}; });
+  const Plane whole = {m, n, cdiv(k, 128)}, plane = Strassen ? whole.halved() : whole;
+  const LongPlanes<Shape, forms> long_recipe = {{{}, plane, planes_row + first * forms * plane.rows()}, first};
+  const std::conditional_t<LongK, LongPlanes<Shape, forms>, Planes<Shape, forms>> recipe = long_recipe;
+  main_loop<Shape>(a, b, plane.m, plane.n, Shape::grid(plane.m, plane.n, plane.steps, count * forms), recipe,
+                   [&](int) { return ResidueEpilogue<Shape::tile_n / 2, forms>(residues, plane, first); });
 }
 
 // Marks the cells in which some row and column may be too far apart for the integers to be accurate.
@@ -117,6 +148,6 @@ multiply_magnitudes(const __grid_constant__ CUtensorMap a, const __grid_constant
   await_prerequisites();
   if (!verdict->needs_guard_product(k)) return;
   const int steps = cdiv(k, 128);
-  main_loop<Shape>(a, b, m, n, Shape::grid(m, n, steps), Planes{{}, m, n, steps, moduli_count},
+  main_loop<Shape>(a, b, m, n, Shape::grid(m, n, steps), Planes<Shape, 1>{{}, {m, n, steps}, 0},
                    [&](int) { return GuardEpilogue{lines, verdict, is_native, m, n, least_cosine(k)}; });
 }

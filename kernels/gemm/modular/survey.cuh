@@ -1,9 +1,10 @@
-// The first two steps: measure every row of A and column of B, and choose its scale.
+// Measures a row of A or a column of B, and chooses its scale.
+#pragma once
 #include "lines.cuh"
 #include "moduli.cuh"
 
 // Sums over part of a line. They are relative to the largest exponent in it, so that no square overflows.
-struct alignas(16) Measures {
+struct Measures {
   double sum = 0, squares = 0;  // of magnitudes
   uint32_t peak = 0;            // the high word of the largest magnitude; zero only if all are zero
   int lowest_bit = 4096;        // the exponent of the lowest bit that any value has
@@ -56,40 +57,56 @@ struct alignas(16) Measures {
   }
 };
 
-// A block measures one of `parts` runs of k in its 32 lines. This step also clears the guard's findings.
-template <bool BTransposed>
-__global__ void __launch_bounds__(256)
-survey(const double* a, const double* b, Measures* measures, Verdict* verdict, uint32_t* is_native,
-       int m, int n, int k, int parts) {
-  launch_dependents();
-  const int64_t thread = int64_t(blockIdx.x) * 256 + threadIdx.x, cells = cdiv(m, cell_m) * int64_t(cdiv(n, cell_n));
-  if (thread == 0) *verdict = {};
-  for (int64_t cell = thread; cell < cells; cell += int64_t(gridDim.x) * 256) is_native[cell] = 0;
+// One block's Measures, for the others to read. Each word is written whole, and is zero until then.
+struct alignas(16) Posted {
+  uint64_t squares_and_peak, sum_and_lowest_bit;
 
-  const LineReader<BTransposed> line(a, b, m, n, k);
-  const int steps = cdiv(k, 128), run = cdiv(steps, parts);
-  Measures found;
-  for (int step = line.turn * run; step < min(steps, int(line.turn + 1) * run); ++step) {
-    double values[line.values];
-    line.read(step, values);
-    found.add(values);
+  __device__ void post(const Measures& found) {
+    const auto word = [](double sum, uint32_t tag) { return uint64_t(tag) << 32 | __float_as_uint(sum); };
+    asm volatile("st.relaxed.gpu.v2.u64 [%0], {%1, %2};" ::"l"(this), "l"(word(found.squares, ~found.peak)),
+                 "l"(word(found.sum, found.lowest_bit + 2048)) : "memory");
   }
-  found.merge_neighbours();
-  if (line.exists && threadIdx.x % 8 == 0) measures[int64_t(line.number) * parts + line.turn] = found;
+
+  __device__ Posted read() const {
+    Posted seen;
+    asm volatile("ld.relaxed.gpu.v2.u64 {%0, %1}, [%2];"
+                 : "=l"(seen.squares_and_peak), "=l"(seen.sum_and_lowest_bit) : "l"(this) : "memory");
+    return seen;
+  }
+
+  __device__ bool is_whole() const { return squares_and_peak >> 32 && sum_and_lowest_bit >> 32; }
+
+  __device__ Measures measures() const {
+    return {__uint_as_float(sum_and_lowest_bit), __uint_as_float(squares_and_peak), ~uint32_t(squares_and_peak >> 32),
+            int(sum_and_lowest_bit >> 32) - 2048};
+  }
+};
+
+// Waits for all the parts of a line. Its eight threads share them out, and always merge them in the same order.
+__device__ inline Measures gather(const Posted* posts, int parts) {
+  constexpr int batch = 4;
+  Measures whole;
+  for (int first = threadIdx.x % 8; first < parts; first += 8 * batch) {
+    Posted seen[batch];
+    while (true) {
+      bool has_all = true;
+#pragma unroll
+      for (int i = 0; i < batch; ++i) seen[i] = posts[first + 8 * i < parts ? first + 8 * i : first].read();
+#pragma unroll
+      for (const Posted& each : seen) has_all &= each.is_whole();
+      if (has_all) break;
+      __nanosleep(400);
+    }
+#pragma unroll
+    for (int i = 0; i < batch; ++i)
+      if (first + 8 * i < parts) whole.merge(seen[i].measures());
+  }
+  whole.merge_neighbours();
+  return whole;
 }
 
-// Eight threads merge the parts of one line.
-__global__ void __launch_bounds__(256)
-choose_scales(const Measures* measures, Line* lines, Verdict* verdict, int m, int n, int k, int parts) {
-  launch_dependents();
-  await_prerequisites();
-  const int64_t number = int64_t(blockIdx.x) * 32 + threadIdx.x / 8;
-  const bool exists = number < int64_t(m) + n;
-  Measures found;
-  for (int part = threadIdx.x % 8; exists && part < parts; part += 8) found.merge(measures[number * parts + part]);
-  found.merge_neighbours();
-  if (!exists || threadIdx.x % 8) return;
-
+// Chooses how a whole line becomes integers. If `reports`, the verdict hears how far the line is from a flat one.
+__device__ inline Line scaled_line(const Measures& found, int k, bool in_b, bool reports, Verdict* verdict) {
   // The norm is rounded up, past any error in its sum. Below the lower limit the scale is not a double, and above the
   // upper one a native sum might overflow. An infinity or a NaN fails the comparison too.
   const double norm = sqrt(found.squares) * (1 + 0x1p-20);
@@ -114,13 +131,12 @@ choose_scales(const Measures* measures, Line* lines, Verdict* verdict, int m, in
     const double levels = fmin(255.0, floor(sqrt(double(~0u / k))));  // the guard's sums must fit in 32 bits
     const double above_peak = __hiloint2double(found.peak + 1, 0) * power_of_two(-exponent);
     line.levels_per_unit = __double2float_rd(levels / (above_peak * scale));
+    if (!reports) return line;
     line.level = 1 / (line.levels_per_unit * norm * scale);
     line.excess = 1.001 * (found.sum * scale * line.levels_per_unit + 0.5 * k);
     angle = acosf(__double2float_rd(found.sum / (norm * sqrt(double(k)))));
   }
-  lines[number] = line;
-  // Most lines change nothing, and reading first keeps them from queueing at one address.
-  uint32_t* const widest = verdict->widest_angle + (number >= m);
-  if (__float_as_uint(angle) > __ldcg(widest)) atomicMax(widest, __float_as_uint(angle));
-  if (line.kind != Line::exact && !__ldcg(&verdict->any_rounded)) atomicOr(&verdict->any_rounded, 1);
+  if (reports) atomicMax(verdict->widest_angle + in_b, __float_as_uint(angle));
+  if (reports && line.kind != Line::exact) atomicOr(&verdict->any_rounded, 1);
+  return line;
 }
