@@ -1,6 +1,6 @@
 """Fits the cost models that choose default tilings and the `auto` kernels: python -m benchmarks.refit [--record]
 
-It reads benchmarks/timings/, rewrites gemm_fitted.py and softmax_fitted.py under kernels/, and prints how much slower
+It reads benchmarks/timings/, rewrites the files named *_fitted.py under kernels/, and prints how much slower
 the models' choices are than the fastest recorded. With --record it first times every candidate again, on this GPU.
 """
 
@@ -21,6 +21,7 @@ from pipeline.devices.architectures import nominal_target
 ROOT = Path(__file__).parents[1]
 sys.path += [str(ROOT / "kernels" / "gemm"), str(ROOT / "kernels" / "softmax")]
 
+import auto_costs  # noqa: E402
 import default_tilings  # noqa: E402
 import gemm_costs  # noqa: E402
 import softmax_costs  # noqa: E402
@@ -49,7 +50,7 @@ class Family(NamedTuple):
 
     @property
     def fitted_path(self) -> Path:
-        return ROOT / "kernels" / self.name / f"{self.name}_fitted.py"
+        return Path(self.costs.__file__).with_name(f"{self.name}_fitted.py")
 
 
 def _product(row: Any) -> Product:
@@ -93,6 +94,16 @@ SOFTMAX = Family(
         launch=1300, chain=20, element=1.5, collision=1, row=10, edge=10, block=20, dram=0.32, alone=0.2
     ),
     lambda row, _: (way._asdict() for way in softmax_costs.ways(_rows(row))),
+)
+# Each problem has its Hopper kernel and the best of the others, with default parameters.
+AUTO = Family(
+    "auto",
+    auto_costs,
+    GEMM.problem,
+    lambda row: auto_costs.work_of(row.kernel, _product(row)),
+    lambda row: auto_costs.model_of(row.kernel, row.dtype),
+    auto_costs.Constants(start=200, loop=1, writing=0.4, step=2000, passes=0.37),
+    lambda _, kernels: ({"kernel": kernel} for kernel in sorted(kernels)),
 )
 
 
@@ -172,7 +183,8 @@ def _parameters(candidate: dict[str, Any]) -> dict[str, Any]:
         "tf32_wgmma_gemm": {"tile_k", "warp_m", "warp_n"},
     }.get(candidate["kernel"], set())
     named = {name: value for name, value in candidate.items() if value and name not in unnamed}
-    return named | ({"thread_n": candidate["warp_n"] // 8} if candidate["kernel"] == "register_gemm" else {})
+    has_thread_n = candidate["kernel"] == "register_gemm" and "warp_n" in candidate
+    return named | ({"thread_n": candidate["warp_n"] // 8} if has_thread_n else {})
 
 
 def _microseconds(keys: dict[str, Any]) -> float | None:
@@ -197,7 +209,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--record", action="store_true", help="time every candidate again first")
     records = parser.parse_args().record
-    for family in (GEMM, SOFTMAX):
+    for family in (GEMM, SOFTMAX, AUTO):
         if records:
             record(family, timings(family)).to_csv(family.timings_path, index=False)
         table = timings(family)

@@ -4,10 +4,12 @@ import runpy
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
-from support import plan
+from support import ROOT, plan
 
 from benchmarks import refit
+from pipeline.schema.dtypes import DTYPES
 
 FAMILIES = pytest.mark.parametrize("family", [refit.GEMM, refit.SOFTMAX], ids=lambda family: family.name)
 
@@ -71,6 +73,16 @@ def test_published_problems_are_planned_within_5_percent_of_the_fastest_recorded
     chosen = matching(rows, {"kernel": planned.ran or kernel, **(planned.ran_params or planned.params)})
     assert len(chosen) == 1
     assert chosen.microseconds.iloc[0] <= 1.05 * rows.microseconds.min()
+
+
+def test_auto_gemm_takes_a_hopper_kernel_where_that_was_faster():
+    choose, regrets = runpy.run_path(ROOT / "kernels" / "gemm" / "auto.py")["choose"], []
+    for (dtype, m, n, k, layout), rows in pd.read_csv(refit.AUTO.timings_path).groupby(refit.AUTO.problem):
+        is_hopper = ~rows.kernel.isin(refit.default_tilings.BLOCKS)
+        takes_hopper = choose(DTYPES[dtype], m, n, k, layout, *refit.CARD) == rows.kernel[is_hopper].item()
+        regrets.append(rows.microseconds[is_hopper == takes_hopper].item() / rows.microseconds.min())
+    assert len(regrets) > 50
+    assert np.mean(np.array(regrets) <= 1.05) > 0.85 and max(regrets) < 1.3
 
 
 @pytest.mark.slow

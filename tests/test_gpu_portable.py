@@ -66,4 +66,5 @@ def test_an_infinity_stays_one(gpu, kernel):
 
 def test_the_auto_kernels(gpu):
     gpu.passes("kernel=auto_gemm dtype=fp32,fp64,tf32,bf16,int32 size=1,257x131x1099")
+    gpu.passes("kernel=auto_gemm dtype=fp32,fp64 size=2048 accumulate=true")
     gpu.passes("kernel=auto_softmax dtype=fp32,bf16 size=1001x10,203x333,40x4097,3x130001")
