@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -12,8 +13,9 @@ from support import BRIEF, FORMAT_1, KERNELS, ROOT, cli, command, free_port, res
 
 
 @pytest.fixture
-def served():
+def served(monkeypatch):
     """A store with a sweep that came from an H100, behind `ui`. Gives the server's address, and the link."""
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "60")  # on busy cores, a new server is slow to answer
     shutil.copytree(FORMAT_1.path.with_name("2"), "copied")
     assert "sent 3 of 3" in command("sync copied")[1] and "sent 0 of 3" in command("sync copied")[1]
     shutil.rmtree("copied")
@@ -100,6 +102,5 @@ def test_all_of_this_holds_on_the_oldest_mlflow():
     subprocess.run([sys.executable, "-m", "pip", "install", "--no-deps", "--target", "oldest", *packages], check=True)
     environment = os.environ | {"PYTHONPATH": f"{Path('oldest').resolve()}:{ROOT}"}
     tests = [__file__, ROOT / "tests" / "test_tracking.py"]
-    subprocess.run(
-        [sys.executable, "-m", "pytest", f"--basetemp={Path.cwd()}/tmp", *tests], env=environment, check=True
-    )
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:  # Chromium's socket needs a short path
+        subprocess.run([sys.executable, "-m", "pytest", f"--basetemp={folder}", *tests], env=environment, check=True)
