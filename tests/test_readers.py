@@ -50,6 +50,8 @@ def refusal(words="", name="a.csv"):
         (FRAME.to_string(), "space-separated"),
         (NAMED.to_csv(), "the index column"),
         (NAMED.to_csv(header=False), "the index column"),
+        (re.sub("(?m)^|,|$", "|", "a,b,c\n---,:--,--:\n" + CLEAN.strip()), "bar-separated"),
+        (CLEAN.translate({ord("0") + digit: 0x660 + digit for digit in range(10)}), "4x3"),
         (NAMED.to_csv(index=False, quoting=1), "dropped line 1"),
         (NAMED.to_csv(index=False, decimal=","), "decimal commas"),
         ("Run 7;2024;\n;;\n" + NAMED.to_csv(sep=";", decimal=",", index=False), "line 1 ('Run 7;2024;') and line 3"),
@@ -61,6 +63,7 @@ def refusal(words="", name="a.csv"):
         (CLEAN.replace(",", ";").replace(".", ",").replace("1234", "1\u202f234"), "decimal commas"),
         (CLEAN.replace("e-", "D-").replace("5.5", "+5.5").replace(",", " ", 2), "4x3"),
         (FRAME.assign(empty="").to_csv(header=False, index=False, quoting=1), "4x3"),
+        ("#DATA,,\n" + CLEAN, "4x3"),
         ("# weights\n" + CLEAN.replace("\n", ",\n,,,\n"), "5 empty, skipped or comment lines"),
     ],
 )
@@ -96,6 +99,8 @@ def test_the_ways_combine(seed, marks, encoding, ending, title, labels):
         ("1,250;2,500\n", "decimal", {"comma": [[1.25, 2.5]], "point": [[1250, 2500]]}),
         ("1;2.500\n", "decimal", {"comma": [[1, 2500]], "point": [[1, 2.5]]}),
         ("1,5\n2,05\n", "decimal", {"comma": [[1.5], [2.05]], "point": [[1, 5], [2, 5]]}),
+        ("3,25E-01\n", "decimal", {"comma": [[0.325]], "point": [[3, 2.5]]}),
+        ("p -1,5\nq 2,25\n", "decimal", {"comma": [[-1.5], [2.25]], "point": [[5], [25]]}),
     ],
 )
 def test_an_ambiguous_file_is_refused_until_the_named_option_settles_it(text, option, readings):
@@ -114,6 +119,7 @@ def test_an_ambiguous_file_is_refused_until_the_named_option_settles_it(text, op
         "country,1990,2000\nde,0.5,2.5\nfr,2.5,1.5\n",
         "user_id,itemId,a,b\n7,1,0.5,2.5\n7,4,2.5,1.5\n",
         "group,name,a,b\ng1,a,0.5,2.5\ng2,b,2.5,1.5\n",
+        ",,a,b\np,7,0.5,2.5\np,9,2.5,1.5\n",
         "7;al;0,5;2,5\n8;bo;2,5;1,5\n",
         "7,0.5,2.5\nA1,2.5,1.5\n",
         "tag,a,b\n#p,0.5,2.5\n#q,2.5,1.5\n",
@@ -145,7 +151,9 @@ def test_an_error_in_the_first_column_is_no_comment_or_label(error, text, line):
         read_table(Path("a.csv"), "a", TextOptions())
 
 
-@pytest.mark.parametrize("comment", ["#DATA", "######", "#n=2", "#rows 2", "#x,y", "#7,8", "#I/O in s", '# "a', "#"])
+@pytest.mark.parametrize(
+    "comment", ["#DATA", "######", "#n=2", "#rows 2", "#x,y", "#X,Y", "## part 2", "#7,8", "#I/O in s", '# "a', "#"]
+)
 @pytest.mark.parametrize("rows", ["1.5,2\n", "1.5 2\n", "1.5\n"])
 def test_comments_are_dropped(comment, rows):
     Path("a.csv").write_text(f"{comment}\n{rows}" * 2)
@@ -173,6 +181,10 @@ def test_a_size_settles_whether_a_counting_row_is_data():
         ("1,2\n3,x\n", "", "line 2: 'x' is not a number"),
         ("1,x\n3,4\n5,6\n", "", "line 1: 'x' is not a number"),
         ("1,2\n#DIV/0!,4\n", "", "line 2: '#DIV/0!' is not a number"),
+        ("1;2\n#NV;\n3;4\n", "", "line 2: '#NV;' may be a comment"),
+        (",,Results\n1.5,2,3\n4.5,5,6\n", "", "line 1: the cell in column 1 is empty"),
+        ("1.5f,2\n2.5f,4\n", "", "line 1: '1.5f' is not a number"),
+        ("<0.5,2\n<0.1,4\n", "", "line 1: '<0.5' is not a number"),
         ("#N/A,2\n3,4\n", "", "line 1: '#N/A' is not a number"),
         ("NA,NA\n3,4\n5,6\n", "", "line 1: 'NA' is not a number"),
         ("1,,2\n", "", "line 1: the cell in column 2 is empty"),

@@ -20,12 +20,15 @@ _NUMBER = re.compile(
 )
 # What stands in the place of a number, and so is no label.
 _SPOILED = re.compile(
-    r"#[¡¿]?[^\W\da-z][^\da-z=:]+(0!)?|#\S*[!?]|#N/A.*|##+|#Error|[A-Z][a-z]+ ?:[57]\d\d"  # a spreadsheet's error
+    r"#[¡¿]?[^\W\da-z][^\da-z=:,;]+(0!)?|#\S*[!?]|#N/A.*|##+|#Error|[A-Z][a-z]+ ?:[57]\d\d"  # a spreadsheet's error
     r"|(?i:n[/.]?a\.?|<na>|null|none)|[-?.\u2013]*"  # a missing value
-    r"|-?[$€£¥] ?[-\d.,]+|[-\d.,]+\s?[-%$€£]|\([\d,]+\.\d+\)|\(?[-\d.e]+[-+][-+\d.e]+[ij]\)?"  # an amount, or complex
+    r"|-?[$€£¥<>] ?[-\d.,]+|[-\d.,]+\s?[-%$€£]|\([\d,]+\.\d+\)"  # an amount, or a bound
+    r"|\(?[-\d.e]+[-+][-+\d.e]+[ij]\)?|-?\d*\.[-+\de]*f"  # complex, or a float as C writes it
 )
 _HEADING = re.compile(r"##+|#(?!NV$|YOK$|SAKNAS$|PUUTTUU$)[A-Z ]+")  # those four are #N/A in other languages
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|idx|index|key|no|nr)\.?|row|label|name|#|)|.*[a-z]I[dD]")
+_ONE_OR_TWO = re.compile(r"(?i)([^,]*\s)?[-+]?\d+(,\d+(e[-+]?\d+)?)?")  # a decimal comma, or two columns
+_LIKELY_ONE = re.compile(r"(?i)^-0,|\s[-+]\d+,|,0\d|,\d\d+e")
 Rows = Sequence[list[str]]
 
 
@@ -116,18 +119,21 @@ class Layout:
         self.doubtful_header, self.doubtful_labels = is_header is None, 0
         if options.index is None and self.width > 1:
             self.labels, self.doubtful_labels = self._count_labels(rows[start - 1] if start else [], rows[start:])
-        self.decimal_comma = self._has_decimal_comma([row[self.labels :] for row in rows[start:]])
+        self.decimal_comma = self._has_decimal_comma(rows[start:])
 
     def _is_text(self, row: list[str], below: Rows) -> bool:
         """Whether a row is a title or a header. A row of data with a slip in it is neither, and is refused later."""
         corner, *others = row
         if len(row) != self.width:
             return self.labels > 0 or not (_are_numbers(row) or (_are_numbers([corner]) and not self._options.header))
+        if self.delimiter == "bar" and re.fullmatch("[-:]{3,}", "".join(row)):
+            return True  # the rule under the header of a Markdown table
         if others and not corner and (_counts(others) or _are_numbered(below)):
             return True  # pandas leaves the corner above its index empty
         if _are_numbers(row[self.labels :]):
             return False
-        names = row[self.labels or (corner in ("", "#") and self.width > 1) :]
+        unnamed = _leading(not cell for cell in row) if self.labels else corner in ("", "#") and self.width > 1
+        names = row[max(self.labels, unnamed) :]
         return bool(self._options.header) or _are_names(names) or (_are_names([corner]) and _counts(others))
 
     def _is_header(self, above: list[str], rows: Rows) -> bool | None:
@@ -164,14 +170,15 @@ class Layout:
         if self._options.decimal:
             return self._options.decimal == "comma"
         advice = f"Set {self.key}.decimal=comma or =point."
-        if self.delimiter == "comma" and all(len(row) <= 2 and "".join(row).lstrip("-").isdigit() for row in rows):
+        if self.delimiter == "comma" and all(_ONE_OR_TWO.fullmatch(",".join(row)) for row in rows):
             has_whole_numbers = 1 in map(len, rows[:-1])
             for row in rows:
-                if len(row) == 2 and (has_whole_numbers or row[0] == "-0" or re.fullmatch(r"0\d+", row[1])):
+                if len(row) == 2 and (has_whole_numbers or _LIKELY_ONE.search(",".join(row))):
                     raise UsageError(f"{','.join(row)} may be one number or two. {advice}")
             return False
         marks = ",." if self.delimiter == "semicolon" else ","  # where semicolons separate, a point may mark thousands
-        marked = [cell for row in rows for cell in row if any(map(cell.count, marks)) and _NUMBER.fullmatch(cell)]
+        cells = (cell for row in rows for cell in row[self.labels :])
+        marked = [cell for cell in cells if any(map(cell.count, marks)) and _NUMBER.fullmatch(cell)]
         telling = [cell for cell in marked if not re.fullmatch(r"\D?[1-9]\d{0,2}[,.]\d{3}", cell)]
         if marked and not telling:
             raise UsageError(f"{marked[0]} may be a fraction or thousands. {advice}")
@@ -179,11 +186,14 @@ class Layout:
 
     def could_be_row(self, comment: str) -> bool:
         """Whether a line that begins with # has the shape of a row. No list could hold the errors of every language."""
+        if re.match(r"#+ +[^\W\d]|#\w+: ", comment):
+            return False
         first, *others = cells = split(comment, self.delimiter)
         is_error = _SPOILED.fullmatch(first) and (others or not _HEADING.fullmatch(first))
         is_label = len(cells) == self.width > 1 and (self.labels or self._is_all_text) and re.match(r"#\S", first)
         ends_as_row = _NUMBER.fullmatch(cells[-1]) or _SPOILED.fullmatch(cells[-1])
-        return bool((is_error or is_label) and ends_as_row) and len(cells) >= self.width
+        is_wide = len(cells) >= self.width or comment[-1] == DELIMITERS[self.delimiter]  # the last cells may be empty
+        return bool((is_error or is_label) and ends_as_row) and is_wide
 
     def remedy(self, cell: str, row: list[str], number: int) -> str:
         """Says what to do about a cell that is no number."""

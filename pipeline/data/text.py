@@ -21,7 +21,7 @@ _BLOCK = 2**20  # characters
 # A line that begins with # is a comment, unless it begins with an error such as #DIV/0! or #N/A.
 _COMMENT = r"\n[ \t]*#(?!N/A|#*[,;]|[¡¿]?[^\W\da-z]([^\sa-z,;|]*[!?]|/\w)(?! *[^\W\d])).*"
 _COMMENT_AMONG_LABELS = r'\n[ \t]*#(?!\S.*[,;|\t ]"?[-+.]*\d).*'  # with `index` set, #tag is a label too
-_FULL_WIDTH = {chr(0xFEE0 + ord(plain)): plain for plain in "0123456789.-"}
+_SIGNS = {"\N{MINUS SIGN}": "-", "\uff0d": "-", "\uff0e": ".", "D": "e", "d": "e"}  # with the full-width ones
 _QUOTED_DELIMITER = r'"(?<![^\s,;|]")(?=(?:[^"\s,;|]|"")*+[\s,;|])(?P<cell>(?:[^"]|"")*+)"(?![^\s,;|])'
 
 
@@ -148,7 +148,8 @@ def _parse(cells: Any, layout: Layout) -> np.ndarray | None:
     commas = "," + ",".translate(MASK)
     decimal, thousands = (commas, ".") if layout.decimal_comma else (".", commas)
     spellings = dict.fromkeys(thousands + " ".translate(MASK) + " \xa0\u202f'\u2019", "_") | dict.fromkeys(decimal, ".")
-    for old, new in (spellings | _FULL_WIDTH | {"\N{MINUS SIGN}": "-", "D": "e", "d": "e"}).items():
+    digits = {} if characters.isascii() else {it: str(int(it)) for it in set(characters) if it.isdecimal()}
+    for old, new in (spellings | digits | _SIGNS).items():
         if old != new and old in characters:
             cells, characters = compute.replace_substring(cells, old, new), characters.replace(old, new)
     if "_" in characters:
