@@ -12,7 +12,11 @@ grids:
   - {kernel: split_gemm, size: [4096, 8192]}
   - {kernel: register_gemm, size: 4096}
   - {kernel: dmma_gemm, size: [4096, 3000x1000x2000]}
-  - {kernel: modular_gemm, size: [4096, 8192, 16384, 5000x3000x7000], energy: true}
+  - kernel: modular_gemm
+    size: [4096, 5000x3000x7000, 8192, 16384]
+    energy: true
+    timing.max_measure_s: 1
+    timing.energy_s: 1
   - kernel: modular_gemm     # on values that make it give up
     size: 4096
     inputs.a: gemm/workloads.py:wide_range
