@@ -23,7 +23,11 @@ _COLOURS = (
 
 def _trials(experiment: str) -> pd.DataFrame:
     rows = pd.read_csv(DOCS / "results" / f"{experiment}.csv")
-    return rows[rows.kernel != rows.baseline]
+    is_peer, problem = rows.kernel == rows.baseline, ["baseline", "dtype", "size", "layout", "inputs"]
+    if rows.energy_j.notna().any():
+        peers = rows[is_peer & rows.energy_j.notna()].set_index(problem).energy_j
+        rows = rows.join(peers.rename("baseline_j"), on=problem)
+    return rows[~is_peer]
 
 
 def _markdown(table: pd.DataFrame) -> str:
@@ -44,6 +48,18 @@ def _listing(rows: pd.DataFrame) -> str:
         **{"TFLOP/s or TOP/s": rows.tflops.map("{:.1f}".format)},
         peer=rows.baseline,
         ratio=rows.vs_baseline.map("{:#.3g}".format),
+    )
+    if "baseline_j" in rows:
+        joules = rows.energy_j.map("{:.2f}".format) + " / " + rows.baseline_j.map("{:.2f}".format)
+        table["joules / the peer's"] = joules.where(rows.energy_j.notna())
+    return _markdown(table)
+
+
+def _small_problems(rows: pd.DataFrame) -> str:
+    table = rows[["ran", "dtype", "size"]].assign(
+        **{"µs": (rows.time_ms * 1e3).map("{:.1f}".format)},
+        peer=rows.baseline,
+        ratio=rows.vs_baseline.map("{:.2f}".format),
     )
     return _markdown(table)
 
@@ -78,6 +94,7 @@ _TABLES: dict[str, Callable[[pd.DataFrame], str]] = {
     "gemm_vs_cublas": _against_cublas,
     "default_tiles": _default_tiles,
     "wide_gemm": _listing,
+    "small_problems": _small_problems,
     "softmax_roofline": _softmaxes,
 }
 
