@@ -119,6 +119,14 @@ def test_each_shape_starts_from_the_nearest_winners_and_they_accumulate(card):
     assert {each["sizes"]["n"]: each["params"]["a"] for each in winners()} == {100: 17, 200: 17, 90000: 5, 100000: 5}
 
 
+def test_a_winner_is_passed_on_whole_even_where_a_rule_went_beyond_the_values(card):
+    Path("rule.py").write_text("def rule(n):\n    return {'a': n, 'b': n}\n")
+    card.measure = lambda trial: 1 if trial.plan.params["a"] == 100 else 2
+    words = kernel({"a": {"values": [1, 2]}, "b": {"values": [1, 2]}}, derive="rule.py:rule")
+    assert command(f"tune {words} size=100,200 {OFFLINE}")[0] == 0
+    assert [(params["a"], params["b"]) for params in card.screened("200")[:2]] == [(100, 100), (200, 200)]
+
+
 def test_tuning_again_continues_the_screening_and_replaces_the_final(card):
     card.measure = lambda trial: 2 - trial.plan.params["a"] / 5
     words = f"tune {kernel({'a': choices(6)})} {OFFLINE}"

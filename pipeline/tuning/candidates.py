@@ -10,7 +10,7 @@ from pipeline.code.identity import identity
 from pipeline.errors import Skip
 from pipeline.planning.expansion import SweepPlanner
 from pipeline.planning.points import Point
-from pipeline.schema.keys import Value
+from pipeline.schema.keys import Param, Value
 from pipeline.tuning.space import Choice, Space
 
 _MOST_REPEATS = 3000  # of known plans in a row, after which a space is taken to have no others
@@ -20,6 +20,11 @@ _MOST_REPEATS = 3000  # of known plans in a row, after which a space is taken to
 class Candidate:
     point: Point
     params: dict[str, Value]  # all of them, with those that the kernel's rules chose
+
+
+def _allows(param: Param, value: Value | None) -> bool:
+    """A parameter with no default is a rule's to choose, which may go beyond its `values`."""
+    return value is not None and (param.default is None or value in (param.default, *param.values))
 
 
 class Candidates:
@@ -53,11 +58,12 @@ class Candidates:
                 self._walks.popleft()
 
     def like(self, kernel: str, params: Mapping[str, Value]) -> list[int]:
-        """The candidates that take these values, as far as they are the user's to leave open and among the `values`."""
-        spaces = [
-            (number, space) for number, space in self._spaces.items() if self._points[number].kernel.name == kernel
-        ]
-        found = (self._admit(number, space.inside(params)) for number, space in spaces)
+        """The candidates that take these values, as far as the user has left them open and the YAML allows them."""
+        found = []
+        for number, space in self._spaces.items():
+            if (definition := self._points[number].kernel).name == kernel:
+                allowed = [name for name in space.axes if _allows(definition.kernel.params[name], params.get(name))]
+                found.append(self._admit(number, {name: params[name] for name in allowed}))
         return [index for index in found if index is not None]
 
     def add_neighbours(self, index: int) -> None:
@@ -65,7 +71,7 @@ class Candidates:
         candidate = self.found[index]
         for number, space in self._spaces.items():
             if self._points[number].kernel is candidate.point.kernel:
-                for choice in space.neighbours(space.inside(candidate.params)):
+                for choice in space.neighbours({name: candidate.params[name] for name in space.axes}):
                     self._admit(number, choice)
 
     def _space(self, point: Point) -> Space | None:

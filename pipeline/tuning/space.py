@@ -3,6 +3,7 @@
 import heapq
 import math
 import random
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
@@ -33,6 +34,13 @@ class _Box:
 
 def _is_numeric(values: Sequence[Value]) -> bool:
     return all(type(value) in (int, float) for value in values)
+
+
+def _position(value: Any, values: Sequence[Any]) -> int:
+    """Where a value stands among sorted ones. A kernel's rule may have chosen one that is not listed."""
+    if _is_numeric([value, *values]):
+        return bisect_left(values, value)
+    return values.index(value) if value in values else 0
 
 
 class Space:
@@ -138,15 +146,11 @@ class Space:
                 choice[name] = run[position]
             yield choice
 
-    def inside(self, params: Mapping[str, Value]) -> Choice:
-        """Those of the parameters whose values are among this space's."""
-        return {name: params[name] for name, values in self.axes.items() if params.get(name) in values}
-
     def neighbours(self, choice: Choice) -> list[Choice]:
         """Combinations that differ from this one in one parameter, and some that differ in two."""
         changes = []
         for name, values in self.axes.items():
-            at = values.index(choice[name]) if name in choice else 0
+            at = _position(choice[name], values)
             near = values[max(0, at - _NEAR) : at + _NEAR + 1]
             changes += [{name: value} for value in (*near, *self._random.sample(values, min(_FAR, len(values))))]
         doubles = (self._random.sample(changes, 2) for _ in range(_DOUBLE_CHANGES if changes else 0))
