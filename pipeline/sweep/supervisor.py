@@ -5,7 +5,6 @@ import signal
 import time
 from contextlib import closing, suppress
 from dataclasses import replace
-from multiprocessing.connection import Pipe
 from pathlib import Path
 
 from pipeline.code.snapshot import Snapshot
@@ -16,23 +15,15 @@ from pipeline.errors import DeviceLost, UsageError
 from pipeline.results.record import Outcome
 from pipeline.schema.plan import Target, Trial
 from pipeline.sweep.trace import Trace
+from pipeline.sweep.worker_process import Worker, new_worker
 from pipeline.system.logs import BoundedLog
-from pipeline.system.processes import Child, python_environment
+from pipeline.system.processes import python_environment
 from pipeline.trial.program import Binaries
 
 _START_S = 90
 
-
-class _Worker(Child):
-    def __init__(self, card: str | None) -> None:
-        self.output, theirs = Pipe(duplex=False)
-        with theirs:
-            environment = card_variables(card)
-            super().__init__("pipeline.trial.worker", theirs.fileno(), **environment)
-
-
 # Workers that have served a sweep from Python, by card, with what they were started in. Starting one takes seconds.
-_resting: dict[str | None, tuple[object, _Worker]] = {}
+_resting: dict[str | None, tuple[object, Worker]] = {}
 os.register_at_fork(after_in_child=_resting.clear)  # they stay the parent's
 
 
@@ -50,7 +41,7 @@ class Supervisor:
         if worker and surroundings != self._surroundings:
             worker.stop()
         self._was_resting = surroundings == self._surroundings
-        self._worker = worker if worker and self._was_resting else _Worker(card)
+        self._worker = worker if worker and self._was_resting else new_worker(card_variables(card))
         self.imported = Snapshot()  # the users' modules that the last trial ran
 
     def _greet(self) -> object:
@@ -63,7 +54,7 @@ class Supervisor:
         answer = self._greet()
         if answer is None and self._was_resting:  # it has tired of waiting
             self._worker.stop()
-            self._worker = _Worker(self._card)
+            self._worker = new_worker(card_variables(self._card))
             answer = self._greet()
         self._was_resting = False
         if not isinstance(answer, Target):
@@ -92,7 +83,7 @@ class Supervisor:
         self._worker.stop()
         if self._closed:
             raise DeviceLost("the sweep has ended")
-        self._worker = _Worker(self._card)
+        self._worker = new_worker(card_variables(self._card))
         try:
             self.open()
         except UsageError as error:  # it worked when the sweep began, so the user is not at fault
