@@ -13,6 +13,7 @@ from pipeline.results.folder import SweepFolder
 from pipeline.results.ranking import (
     AGAINST_BASELINE,
     FINAL,
+    SCREENING,
     against,
     conditions,
     deciding_groups,
@@ -70,6 +71,8 @@ def progress(total: int, done: int, folder: SweepFolder) -> Iterator[Callable[[R
         def report(result: Result) -> None:
             nonlocal done, total
             done += 1
+            if result.stage == SCREENING:  # it ends with its budget, which the count cannot foretell
+                bar.columns = (*columns[:2], "configurations")
             bar.update(task, completed=done, total=(total := max(total, done)))  # a tuning's finals come on top
             if result.failed or not console.is_terminal:
                 time_ms = f"{digits(result.metrics['time_ms'])} ms" if "time_ms" in result.metrics else ""

@@ -21,7 +21,10 @@ from pipeline.tuning.candidates import Candidates
 from pipeline.tuning.search import Search
 
 _BRIEF = {"warmup": 2, "iterations": 9, "save_outputs": False}
-_BRIEF_ENERGY_S = 0.8  # the shortest loop that still spans enough steps of the energy counter
+_BRIEF_TIMING = {
+    "precision": 0.05,  # nine runs cannot reach the usual one, and every row would be flagged as noisy
+    "energy_s": 0.8,  # the shortest loop that still spans enough steps of the energy counter
+}
 _IN_FLIGHT = min(CORES, 8) + 1  # to keep the compilers busy; each more is a choice made without the latest results
 _FINALISTS, _CLEAR_LOSS = 6, 1.1
 _FINAL_COMPILE_S = 3  # the finalists are built again, by the sweep's compiler
@@ -110,11 +113,9 @@ class Tuner:
 
     def _screening_job(self, index: int) -> Job:
         point = replace(self.candidates.found[index].point, compiler=NVRTC_OR_NVCC, baseline=None)
-        trial, for_energy = self._planner.trials(point)[-1], self._metric == "energy_j"
-        settings = trial.settings.model_copy(update=_BRIEF | {"energy": for_energy})
-        if for_energy:
-            timing = settings.timing.model_copy(update={"energy_s": _BRIEF_ENERGY_S})
-            settings = settings.model_copy(update={"timing": timing})
+        trial = self._planner.trials(point)[-1]
+        timing = trial.settings.timing.model_copy(update=_BRIEF_TIMING)
+        settings = trial.settings.model_copy(update=_BRIEF | {"energy": self._metric == "energy_j", "timing": timing})
         brief = replace(trial, settings=settings, tools=(), stage=SCREENING)
         return self._jobs([brief])[0]
 
