@@ -14,6 +14,7 @@ SCREENING, FINAL, AGAINST_BASELINE = "screening", "final", "against the baseline
 _DRIFT = 0.005
 # The energy counter and integrated power differ by up to this much, and a trial has no interval for its joules.
 _ENERGY_ERROR = 0.01
+_MOST_TIES = 3  # that are named beside a winner
 
 
 def doubt(result: Result) -> str:
@@ -183,11 +184,7 @@ class Best:
 
     def __str__(self) -> str:
         winner, metrics = self.winner, self.winner.metrics
-        names = [result.config_label for result in (winner, *self.ties[:3])]
-        if len(self.ties) > 3:
-            names.append("...")
-        parts = ["tie"] if self.ties else []
-        parts += [" = ".join(names), f"{metrics['time_ms']:.4g} ms"]
+        parts = [winner.config_label, f"{metrics['time_ms']:.4g} ms"]
         if winner.ran not in ("", winner.kernel):
             parts.append(f"ran {config_label(winner.ran, winner.ran_params)}")
         if winner.objective == "energy":
@@ -197,7 +194,16 @@ class Best:
                 f"{self.beside_baseline.metrics['vs_baseline']:.3f}x the speed of {against(self.beside_baseline)}"
             )
         parts += [flag.partition(":")[0] for flag in self.flags]
-        return f"{title(winner)}: {', '.join(parts)}"
+        others = [_difference(result, winner) for result in self.ties[:_MOST_TIES]]
+        more = [f"{len(self.ties) - _MOST_TIES} more"] if self.ties[_MOST_TIES:] else []
+        ties = f". It ties with {'; '.join(others + more)}" if others else ""
+        return f"{title(winner)}: {', '.join(parts)}{ties}"
+
+
+def _difference(result: Result, other: Result) -> str:
+    """Names a result by what sets it apart from another."""
+    own = {name: value for name, value in result.params.items() if value != other.params.get(name)}
+    return pairs(own) if own and result.kernel == other.kernel else result.config_label
 
 
 def best_of(group: Sequence[Result]) -> Best | None:
