@@ -11,6 +11,7 @@ from support import FORMAT_1, command, result, stored_sweep
 
 from pipeline import load_results
 from pipeline.cli.terminal import print_results
+from pipeline.results.ranking import best_of
 
 HOSTILE = "</script><img src=x onerror=\"document.title='owned'\">|[a](b)"
 TOO_FAST = "above the limit: arithmetic peaks at 67 TFLOP/s"
@@ -186,6 +187,20 @@ def test_a_tuning_leads_with_its_final_and_ranks_its_parameters(browser):
     assert_fits_every_screen(browser, ".effects span")
 
 
+def test_a_value_that_a_search_hardly_tried_is_marked_and_ranks_nothing(browser):
+    times = {(tile, 4, False): 1 + tile / 1000 for tile in range(8, 120, 8)} | {(8, 4, True): 1.5, (112, 12, False): 9}
+    names = ("tile", "stages", "swap")
+    found = [
+        result("k", time, params=dict(zip(names, key, strict=True)), stage="screening") for key, time in times.items()
+    ]
+    open_report(browser, stored_sweep("tuned", found, kind="tune"))
+    assert texts(browser, ".effects dt") == ["swap", "tile", "stages"]
+    assert "12 +793%?" in texts(browser, ".effects .unsure") and "true +49%" in texts(browser, ".effects .shade2")
+    ((heat,),) = (chart["data"] for chart in charts(browser, "Heat maps"))
+    assert heat["x"] == ["false", "true"] and len(heat["y"]) == 14
+    assert_fits_every_screen(browser, ".effects span")
+
+
 def test_the_front_has_only_what_nothing_beats_on_both_time_and_energy(browser):
     points = {"fast": (1, 9), "beaten": (2, 9.5), "between": (2, 5), "frugal": (3, 4), "slow": (4, 4.5)}
     common = {"objective": "energy", "stage": "final"}
@@ -193,6 +208,7 @@ def test_the_front_has_only_what_nothing_beats_on_both_time_and_energy(browser):
     open_report(browser, stored_sweep("tuned", found, kind="tune"))
     front = charts(browser, "Time against energy")[0]["data"][-1]
     assert (front["x"], front["y"]) == ([1, 2, 3], [9, 5, 4]) and texts(browser, "#winners .name") == ["frugal"]
+    assert texts(browser, "h2")[:3] == ["Winners", "The final", "Time against energy"]
 
 
 @pytest.mark.slow
@@ -213,6 +229,11 @@ def test_the_terminal_says_what_each_ratio_is_against_and_what_ran(capsys):
     assert "vs peer" in text and " ran " in text and "k tile=8" in text and "auto has 1.000x the speed of peer" in text
     print_results([result("k", 1, ran="k")])
     assert " ran " not in capsys.readouterr().out
+
+
+def test_a_winners_line_names_its_ties_by_what_differs():
+    found = [result("k", 1, params={"tile": 8, "stages": stages}) for stages in range(5)]
+    assert str(best_of(found)).endswith("k tile=8 stages=0, 1 ms. It ties with stages=1; stages=2; stages=3; 1 more")
 
 
 def test_each_swept_baseline_gets_its_own_mean_and_one_with_a_rule_gets_one(capsys):

@@ -88,18 +88,20 @@ class _Page:
         decided: list[Result] = [result for result in trusted if not result.stage]
         decided += [winner for winner in winners if winner.stage]
         rough = _ROUGH if any(result.stage == ranking.SCREENING for result in results) else ""
-        found = (
+        energy = Section.of("Time against energy", trade_offs.energy(results), rough)
+        found = [
             Section.of("Against the baseline", speed.ratios(self.ratios, wording)),
             Section.of("The final", finals.finals(results, wording), _FINAL),
             Section.of("Rates", speed.rates(decided, wording)),
             Section.of("What each parameter costs", parameters.effects(results, wording), rough),
             Section.of("Heat maps", parameters.heat_maps(results, wording), rough),
-            Section.of("Time against energy", trade_offs.energy(results), rough),
             Section.of("Time against error", trade_offs.error(results)),
             Section.of("Roofline", roofline.rooflines(decided)),
             Section.of("Power and clocks", traces.charts(self.sweeps, winners)),
             Section.of("History", history.charts(self.history, self.sweeps), history.span(self.history)),
-        )
+        ]
+        # Where joules decide, the trade against time comes right after the final. Otherwise it follows the heat maps.
+        found.insert(2 if any(winner.objective == "energy" for winner in winners) else 5, energy)
         return [section for section in found if section.figures]
 
     def render(self, template: str, **values: Any) -> str:

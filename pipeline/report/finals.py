@@ -21,7 +21,7 @@ def finals(results: Sequence[Result], wording: Wording) -> Iterator[Chart]:
 
 
 def _chart(caption: str, places: Sequence[Place], screened: Sequence[Result]) -> Chart:
-    labels = short_labels([place.result for place in places])
+    labels = short_labels([place.result for place in places]) if places[1:] else [places[0].result.config_label]
     ranked = [place for place in places if place.rank]
     found = [place.result for place in ranked]
     colours = [charts.GREEN if place.rank == 1 else charts.GREY for place in ranked]
@@ -31,6 +31,8 @@ def _chart(caption: str, places: Sequence[Place], screened: Sequence[Result]) ->
         metric, unit = ("energy_j", "J") if found[0].objective == "energy" else ("time_ms", "ms")
         points["x"] = [result.metrics[metric] for result in found]
         x, lines = axis(f"{unit} per run (less is better)"), []
+        if len(found) == 1:  # plotly.js would pad a lone point by a whole unit on each side
+            x["range"] = [0, 1.1 * points["x"][0]]
         values = [f"{digits(value)} {unit}" for value in points["x"]]
     else:
         points["x"] = [result.metrics["vs_baseline"] for result in found]

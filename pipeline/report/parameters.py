@@ -1,5 +1,6 @@
 """What each parameter does to a kernel's speed: ranked effects, and heat maps."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -11,8 +12,10 @@ from pipeline.report.charts import Chart, axis, grouped
 from pipeline.results.ranking import FINAL, SCREENING, Place, groups, rank, shape_label, tuning_key
 from pipeline.results.record import Result, pairs
 
-_MOST_VALUES, _MOST_CELLS_ACROSS, _MOST_NUMBERS_ACROSS = 12, 200, 5
+_MOST_VALUES, _MOST_CELLS_ACROSS, _MOST_NUMBERS_ACROSS = 16, 200, 5
 _FULL_GRID = 0.7
+_FEWEST_TRIED = 3  # configurations with a value, for the best of them to speak for it
+_UNSURE = "A value with ? was tried only once or twice, so other parameters may be to blame. The order ignores it."
 
 
 @dataclass(frozen=True)
@@ -21,10 +24,15 @@ class Effect:
 
     name: str
     behind: dict[Any, float]
+    unsure: frozenset[Any]  # values that a search tried so seldom that the other parameters may be to blame
 
     @property
     def most(self) -> float:
-        return max(self.behind.values())
+        return max(behind for value, behind in self.behind.items() if value not in self.unsure)
+
+    @property
+    def is_known(self) -> bool:
+        return len(self.behind) - len(self.unsure) > 1
 
 
 def _in_order(value: Any) -> tuple[bool, Any]:
@@ -63,15 +71,27 @@ def _swept(places: Sequence[Place]) -> list[str]:
     return varied
 
 
+def _is_sure(name: str, places: Sequence[Place], winner: Result) -> bool:
+    """Whether enough configurations have one value, or one of them differs from the winner in nothing else."""
+    alike = (place.result.params | {name: winner.params.get(name)} == winner.params for place in places)
+    return len(places) >= _FEWEST_TRIED or any(alike)
+
+
 def _effects(places: Sequence[Place]) -> list[Effect]:
-    found = []
-    for name in _swept(places):
-        behind: dict[Any, float] = {}
+    winner, names, found = places[0].result, _swept(places), []
+    is_sample = winner.stage and len(places) < _FULL_GRID * math.prod(_count(places, name) for name in names)
+    for name in names:
+        by_value: dict[Any, list[Place]] = {}
         for place in places:
-            value = place.result.params.get(name)
-            behind[value] = min(place.behind, behind.get(value, place.behind))
-        found.append(Effect(name, {value: behind[value] for value in sorted(behind, key=_in_order)}))
+            by_value.setdefault(place.result.params.get(name), []).append(place)
+        behind = {value: min(place.behind for place in by_value[value]) for value in sorted(by_value, key=_in_order)}
+        unsure = (value for value, own in by_value.items() if is_sample and not _is_sure(name, own, winner))
+        found.append(Effect(name, behind, frozenset(unsure)))
     return sorted(found, key=lambda effect: -effect.most)
+
+
+def _text(value: Any) -> str:
+    return pairs({"": value}).removeprefix("=")
 
 
 def _caption(winner: Result, wording: Wording) -> str:
@@ -81,30 +101,32 @@ def _caption(winner: Result, wording: Wording) -> str:
 def _values(effect: Effect, chosen: Any) -> list[dict[str, Any]]:
     """A parameter's values for the page. Of many, the winner's, the worst, and a few in between."""
     kept = {chosen, max(effect.behind, key=effect.behind.__getitem__), *thinned(list(effect.behind), _MOST_VALUES)}
-    return [
-        {
-            "value": pairs({"": value}).removeprefix("="),
-            "cost": "★" if value == chosen else f"+{behind:.1%}" if behind < 0.1 else f"+{behind:.0%}",
-            "shade": sum(behind > step for step in (0.02, 0.1, 0.5)),
-            "is_chosen": value == chosen,
-        }
-        for value, behind in effect.behind.items()
-        if value in kept
-    ]
+    found = []
+    for value in filter(kept.__contains__, effect.behind):
+        behind, shown = effect.behind[value], {"value": _text(value)}
+        cost = f"+{behind:.1%}" if behind < 0.1 else f"+{behind:.0%}"
+        if value == chosen:
+            found.append(shown | {"cost": "★", "style": "chosen"})
+        elif value in effect.unsure:
+            found.append(shown | {"cost": f"{cost}?", "style": "unsure"})
+        else:
+            found.append(shown | {"cost": cost, "style": f"shade{sum(behind > step for step in (0.02, 0.1, 0.5))}"})
+    return found
 
 
 def effects(results: Sequence[Result], wording: Wording) -> Iterator[dict[str, Any]]:
     """For each kernel and problem, its parameters from the one that matters most."""
     for places in _standings(results):
-        winner = places[0].result
-        rows = [{"name": each.name, "cells": _values(each, winner.params.get(each.name))} for each in _effects(places)]
+        winner, found = places[0].result, _effects(places)
+        rows = [{"name": each.name, "cells": _values(each, winner.params.get(each.name))} for each in found]
         if rows:
             cost = "energy" if winner.objective == "energy" else "time"
             note = (
                 f"The parameter that matters most is first. ★ marks the winner's value. Any other has the extra {cost} "
                 f"of the best configuration with that value, among the {len(places)} that passed."
             )
-            yield {"caption": _caption(winner, wording), "effects": rows, "notes": [note]}
+            notes = [note, _UNSURE] if any(each.unsure for each in found) else [note]
+            yield {"caption": _caption(winner, wording), "effects": rows, "notes": notes}
 
 
 def heat_maps(results: Sequence[Result], wording: Wording) -> Iterator[Chart]:
@@ -112,7 +134,7 @@ def heat_maps(results: Sequence[Result], wording: Wording) -> Iterator[Chart]:
     lone: dict[tuple[str, str, str], list[Sequence[Place]]] = {}
     standings = list(_standings(results))
     for places in standings:
-        winner, names = places[0].result, [effect.name for effect in _effects(places)]
+        winner, names = places[0].result, [effect.name for effect in _effects(places) if effect.is_known]
         if len(names) == 1:
             lone.setdefault((winner.kernel, wording.setting(winner), names[0]), []).append(places)
             continue
@@ -122,7 +144,7 @@ def heat_maps(results: Sequence[Result], wording: Wording) -> Iterator[Chart]:
             rows: dict[Any, list[Place]] = {}
             for place in places:
                 rows.setdefault(place.result.params.get(down), []).append(place)
-            ordered = {str(value): rows[value] for value in sorted(rows, key=_in_order)}
+            ordered = {_text(value): rows[value] for value in sorted(rows, key=_in_order)}
             yield _heat_map(_caption(winner, wording), ordered, across, down, [winner])
     for (kernel, setting, name), shapes in lone.items():
         if len(shapes) > 1:
@@ -147,11 +169,14 @@ def _heat_map(
         stars = ["★" if value in best and id(best[value].result) in starred else "" for value in columns]
         numbers = [str(int(share)) if share and has_room else "" for share in shares[-1]]
         texts.append([star or number for star, number in zip(stars, numbers, strict=True)])
-    heat: Chart = {"type": "heatmap", "x": [*map(charts.plain, columns)], "y": [*map(charts.plain, rows)], "z": shares}
+    labels = {"x": [charts.plain(_text(value)) for value in columns], "y": [*map(charts.plain, rows)]}
+    # The scale reaches at least down to a half, or a loss of a few percent would look like the worst there is.
+    lowest = min(50, *(share for row in shares for share in row if share))
+    heat: Chart = {"type": "heatmap", **labels, "z": shares, "zmin": lowest}
     heat |= {"text": texts, "texttemplate": "%{text}", "colorscale": "Viridis", "hoverongaps": False, "zmax": 100}
     measure = "work per joule" if winners[0].objective == "energy" else "speed"
     heat["colorbar"] = {"ticksuffix": "%", "thickness": 12}
     heat["hovertemplate"] = "%{x}, %{y}: %{z:.1f}%<extra></extra>"
-    axes = [axis(name, type="category", showgrid=False) for name in (across, down)]
+    axes = [axis(name, type="category", showgrid=False, autotickangles=[0, -90]) for name in (across, down)]
     note = f"The best {measure} in each cell, as a percentage of the winner's (★)."
     return charts.chart(caption, [heat], axes[0], axes[1], [note], showlegend=False)
