@@ -219,3 +219,10 @@ def test_a_mask_on_a_floats_bits_is_not_optimised_away(cpu):
       return key(x) > key(1.2345f);
     }"""
     cpu.passes(f"kernel={doubling(cuda=source + KERNEL.replace('x[i]', 'x[i] + exceeds(1.2346f, n > 0)'))}")
+
+
+def test_a_toolkit_on_the_search_path_stays_hidden(cpu):
+    write("toolkit/cublas_v2.h", "only nvcc can compile this")
+    write("include/common.h", "#include <cublas_v2.h>\n")
+    step = LAUNCH | {"flags": ["-Iinclude", "-Itoolkit"]}
+    cpu.passes("kernel=" + doubling(step, cuda=f"#include <common.h>\n{KERNEL}"))

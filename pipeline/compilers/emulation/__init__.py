@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import subprocess
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
@@ -30,6 +31,7 @@ _LIBRARY_FLAGS = (
     "-Wl,--gc-sections,--no-undefined,--wrap=exit",
 )  # fmt: skip
 _INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*[<"]([\w./]+)[>"]', re.MULTILINE)
+_ENTERED = re.compile(rb'^# 1 "(.*)" 1$', re.MULTILINE)  # the line marker of an included file, but not of the system's
 _MISSING_HEADER = re.compile(r"fatal error: '?([\w./]+)(?:: No such file|' file not found)")
 
 
@@ -71,21 +73,29 @@ def compile_unit(unit: TranslationUnit, search: SearchPath, folder: Path) -> Non
 
 
 def _preprocess(compiler: list[str], unit: TranslationUnit, search: SearchPath, folder: Path) -> None:
-    # Stand-ins are written ahead where they can be, to hide the real headers on a machine that has the toolkit.
-    for text in unit.code.snapshot.present.values():
-        for header in _INCLUDE.findall(text):
-            libraries.write_stand_in(header.decode(), folder / _STAND_INS)
+    """Runs again while it finds a header of CUDA's that has no stand-in, be it missing or an installed toolkit's."""
     folders = [f"-iquote{name}" for name in search.quoted]
     folders += [f"-I{name}" for name in (_HEADERS, _STAND_INS, *search.angled)]
     command = [*compiler, *folders, "-include", "cuda_runtime.h", "-E", "-MD", "-MF", DEPENDENCIES, "-xc++", SOURCE]
+    _add_stand_ins(unit.code.snapshot.present.values(), folder)
     while True:
         try:
-            return run_compiler([*command, "-o", _PREPROCESSED], folder)
+            run_compiler([*command, "-o", _PREPROCESSED], folder)
         except CompileError as log:
             missing = _MISSING_HEADER.search(str(log))
             if not (missing and libraries.write_stand_in(missing[1], folder / _STAND_INS)):
                 raise
-            (folder / LOG).unlink()
+        else:
+            entered = {folder / os.fsdecode(name) for name in _ENTERED.findall((folder / _PREPROCESSED).read_bytes())}
+            if not _add_stand_ins((path.read_bytes() for path in entered if path.is_file()), folder):
+                return
+        (folder / LOG).unlink()
+
+
+def _add_stand_ins(texts: Iterable[bytes], folder: Path) -> bool:
+    """Writes those that these files include. Says whether any is new."""
+    headers = {header.decode() for text in texts for header in _INCLUDE.findall(text)}
+    return any([libraries.write_stand_in(header, folder / _STAND_INS) for header in headers])  # noqa: C419 (each must run)
 
 
 def _translate_and_compile(compiler: list[str], unit: TranslationUnit, folder: Path) -> None:
