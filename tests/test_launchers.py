@@ -1,12 +1,14 @@
 """`launcher` steps: C++ functions that launch whatever they like."""
 
+import subprocess
 from pathlib import Path
 
 import pytest
-from doubling import KERNEL, doubling, flag_names
+from doubling import KERNEL, doubling, flag_names, write
 from support import OFFLINE, command, plan, results
 
 from pipeline.compilers.build import build
+from pipeline.devices.launchers import Library
 from pipeline.errors import CompileError, UsageError
 
 pytestmark = pytest.mark.nvcc
@@ -41,11 +43,20 @@ def test_check_builds_one_and_counts_its_registers():
         ({"args": "x, y, int32(n)"}, "parameter 1 of solve does not match"),
         ({"args": "int32(n), x, y, stream"}, "solve does not take 4 args"),
         ({"setup": "prepare"}, "setup must take the launcher's arguments, or none"),
+        ({"head": "template <int N> void solve(int n, const float* x, float* y)"}, "needs other `template` arguments"),
+        ({"flags": "-include none.h"}, "Add its folder to `flags`"),
     ],
 )
 def test_the_signature_is_checked(step, message):
     with pytest.raises(CompileError, match=message):
         build(plan(launcher(before="void prepare(int) {}", **step))[0].plan.units[0])
+
+
+def test_a_library_beside_the_yaml_is_linked_and_found_again():
+    write("lib/two.cpp", "int two() { return 2; }")
+    subprocess.run(["g++", "-shared", "-fPIC", "lib/two.cpp", "-o", "lib/libtwo.so"], check=True)
+    words = launcher("n *= two(); " + GO, before="int two();", link="two", flags="-Llib")
+    assert Library(build(plan(words)[0].plan.units[0])).function("pipeline_launcher")
 
 
 def test_a_step_of_the_wrong_kind_is_refused_with_the_right_one():

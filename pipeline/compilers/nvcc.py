@@ -80,8 +80,15 @@ def _library_options(unit: TranslationUnit, folder: Path) -> list[str]:
         f"-Xcompiler={_HOST_FLAGS}",
         "-Xlinker=--gc-sections,--no-as-needed,--wrap=exit",
     ]
-    options += [f"-Xlinker=-rpath,{name}" for name in library_folders()]
-    return [*options, "-L.", *(f"-l{name}" for name in unit.link)]
+    own = _link_folders(unit)
+    options += [f"-Xlinker=-rpath,{name}" for name in (*own, *library_folders())]
+    return [*options, *(f"-L{name}" for name in (".", *own)), *(f"-l{name}" for name in unit.link)]
+
+
+def _link_folders(unit: TranslationUnit) -> list[str]:
+    """The folders of -L, which start from the YAML's as those of -I do."""
+    names = re.findall(r"(?:^| )(?:-L ?|--library-path[= ])(\S+)", " ".join(unit.flags))
+    return [os.path.normpath(unit.folder / os.path.expanduser(name)) for name in names]  # noqa: PTH111
 
 
 def compile_unit(unit: TranslationUnit, search: SearchPath, folder: Path) -> None:

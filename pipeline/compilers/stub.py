@@ -125,9 +125,18 @@ def wrapped(unit: TranslationUnit, body: str) -> str:
 
 
 def with_advice(unit: TranslationUnit, log: str) -> str:
-    """Adds the remedy to what a compiler says of a `launch` that names a host function."""
-    complaint = rf'identifier "{unit.code.symbol}[^"]*" is undefined in device code'
-    return re.sub(complaint, r"\g<0>. For a host function, use `launcher`", log)
+    """Adds the remedy to what a compiler says of the commonest mistakes in a step."""
+    symbol = unit.code.symbol
+    remedies = {
+        rf'identifier "{symbol}[^"]*" is undefined in device code': "For a host function, use `launcher`",
+        r"error: no (instance of overloaded|matching) function.*pipeline_pick.*": (
+            f"{symbol} is a template that needs other `template` arguments, or `args` fit none of its overloads"
+        ),
+        r"fatal error: \S+: No such file or directory": "Add its folder to `flags`, like -Iinclude",
+    }
+    for complaint, remedy in remedies.items():
+        log = re.sub(complaint, rf"\g<0>. {remedy}", log)
+    return log
 
 
 def refuse_kernel_as_launcher(unit: TranslationUnit) -> None:
