@@ -34,7 +34,7 @@ def test_the_rule_fits_a_card_with_less_shared_memory():
 @pytest.mark.parametrize(
     ("words", "reason"),
     [
-        ("tile_m=96", "tile_m must be one of 8, 16, 32, 64, 128, 192, 256, not 96"),
+        ("tile_m=96", "tile_m must be one of 64, 128, 192, 256, not 96"),
         ("split=true", "split must be one of 1, 2, 3, 4, 5, 6, 7, 8, not True"),
         ("stages=1", "stages must be a whole number from 2 to 32, not 1"),
         ("split=2 cluster_m=2", "with split above 1, cluster_m and cluster_n must be 1"),
@@ -43,7 +43,7 @@ def test_the_rule_fits_a_card_with_less_shared_memory():
         ("tile_n=100", "tile_n must be a multiple of 8, up to 256, not 100"),
         ("tile_n=72", "with layout=nn and no swap, tile_n must be a multiple of 64"),
         ("dtype=int8 tile_n=72", "must be a multiple of 16, not 72"),
-        ("tile_m=16", "tile_m=16 is for an m of at most that"),
+        ("dtype=fp8 tile_m=192 tile_n=136", "must be a multiple of 16, not 136"),
         ("tile_m=256 tile_n=256", "the registers hold a tile_n of at most 136"),
         ("size=512x512x128 split=4", "split=4 needs a step of k for each block, and there are only 2"),
         ("tile_m=128 tile_n=256 stages=6", "6 stages of a 128x256 tile need 295024 bytes of shared memory"),

@@ -28,7 +28,9 @@ def test_the_other_recipes_at_any_size(hopper, kernel):
         f"{WAVES} layout=nn tile_m=192 tile_n=64,192 cluster_n=2 swap=false,true",
         f"{WAVES} dtype=fp8,tf32 layout=nt tile_m=128 tile_n=208 cluster_m=2 cluster_n=2 swap=false,true",
         "size=300x519x1104 layout=nt tile_m=128 tile_n=72 split=1,3,8 swap=false,true",
-        "size=3x5208x1104 layout=nt tile_m=8,32 tile_n=16,64 split=1,2",
+        "size=3x5208x1104 layout=nt tile_m=64 tile_n=16 split=1,2 swap=false,true",
+        f"{WAVES} dtype=fp8 layout=nt tile_m=192,256 tile_n=112 cluster_n=2",
+        "size=300x520x128 dtype=tf32 layout=nt tile_m=128 tile_n=256 stages=3,4",
     ],
 )
 def test_tiles_of_every_kind(hopper, words):

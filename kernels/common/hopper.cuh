@@ -40,6 +40,14 @@ struct Barrier {
         "again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;\n"
         "@!done bra again; }" ::"r"(address), "r"(parity) : "memory");
   }
+  // Whether `wait` would return at once.
+  __device__ bool has_flipped(int parity) const {
+    int flipped;
+    asm volatile(
+        "{ .reg .pred done; mbarrier.test_wait.parity.shared::cta.b64 done, [%1], %2; selp.b32 %0, 1, 0, done; }"
+        : "=r"(flipped) : "r"(address), "r"(parity) : "memory");
+    return flipped;
+  }
   // Waits for what other blocks of the cluster `send`, whose writes are released at the cluster's scope.
   __device__ void wait_for_cluster(int parity) const {
     asm volatile(
@@ -50,6 +58,8 @@ struct Barrier {
 };
 
 __device__ inline void prefetch(const CUtensorMap& map) { asm volatile("prefetch.tensormap [%0];" ::"l"(&map)); }
+
+__device__ inline void prefetch_to_l2(const void* line) { asm volatile("prefetch.global.L2 [%0];" ::"l"(line)); }
 
 // True in one lane of the warp. Unlike a test of the lane's number, it lets the compiler issue TMA without a loop.
 __device__ inline bool elect_one() {

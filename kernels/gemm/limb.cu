@@ -33,7 +33,8 @@ struct Limbs : Plain<int8_t> {
     for (int weight = min(3, a_top + b_top); weight >= 0; --weight)
       for (int i = max(0, weight - b_top), last = min(weight, a_top); i <= last; ++i) {
         const int shift = i == last && weight > 0 ? 8 : 0;
-        run(Pass{work.first_step, work.steps, i * pitch, (weight - i) * pitch}, [&](uint32_t sum) { return sum << shift; });
+        run(Pass{work.first_step, work.steps, i * pitch, (weight - i) * pitch, weight == 0},
+            [&](uint32_t sum) { return sum << shift; });
       }
   }
 };

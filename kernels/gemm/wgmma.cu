@@ -1,14 +1,16 @@
 // Adds Hopper: TMA loads tiles on its own, and whole warpgroups multiply straight from shared memory.
 // hopper/ holds the machinery, which limb_gemm, split_gemm and modular_gemm share.
 #include "hopper/epilogue.cuh"
+#include "hopper/head_start.cuh"
 
 // wgmma takes rows in steps of 64 and columns in steps of 8. With Swap, the loop makes C's transpose from B and A, so
 // that a small or ragged m gets the fine steps.
-template <class T, class Out, bool BRowMajor, bool Aligned, bool Swap, bool Accumulate, int... Tiles>
+template <class T, class Out, bool BRowMajor, bool Aligned, bool Swap, bool Accumulate, bool HeadStart, int... Tiles>
 __global__ void __launch_bounds__(Tiling<Tiles...>::threads, 1) __cluster_dims__(Tiling<Tiles...>::cluster)
 wgmma_gemm(const __grid_constant__ CUtensorMap a, const __grid_constant__ CUtensorMap b,
-           const __grid_constant__ CUtensorMap c_map, Out* c, void* partials, int m, int n, int k) {
+           const __grid_constant__ CUtensorMap c_map, Out* c, void* partials, int m, int n, int k, const T* plain_b) {
+  using Shape = Tiling<Tiles...>;
+  if constexpr (HeadStart) give_head_start<Shape, Swap ? Shape::tile_m : Shape::tile_n>(plain_b, n, k * sizeof(T));
   const Output<Out, Aligned, Swap, Accumulate> out{c_map, c, Swap ? n : m, Swap ? m : n};
-  hopper_gemm<Tiling<Tiles...>>(Swap ? b : a, Swap ? a : b, out, k, Plain<T, BRowMajor && Swap, BRowMajor && !Swap>{},
-                                partials);
+  hopper_gemm<Shape>(Swap ? b : a, Swap ? a : b, out, k, Plain<T, BRowMajor && Swap, BRowMajor && !Swap>{}, partials);
 }

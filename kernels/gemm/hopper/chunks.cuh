@@ -116,17 +116,19 @@ class ChunkWriter {
       else waiting[index - (chunks - held)] = convert(acc, index);
   }
 
-  // After the last tile the stages are free, and with a buffer for every chunk no store waits for another.
+  // The last tile leaves through the stages, the longest idle first. With a buffer for every chunk, no store waits for
+  // another. `ring` is the place after the tile's last step.
   template <class S>
-  __device__ void take_last(const S* acc, int warp_top, int tile_left) {
-    static_assert((Shape::tile_m + 15) / 16 * chunks * Shape::chunk_bytes <= Shape::buffers_at,
-                  "the last tile leaves through the stages");
+  __device__ void take_last(const S* acc, int warp_top, int tile_left, Ring<Shape> ring) {
+    constexpr int warp_bytes = chunks * Shape::chunk_bytes, stage_warps = Shape::stage_bytes / warp_bytes;
+    static_assert(stage_warps * Shape::stages >= Shape::consumer_warps, "the last tile leaves through the stages");
     top = warp_top;
     left = tile_left;
-    Shape::sync_consumers();
     if (top >= out.m) return;
+    ring.advance(warp / stage_warps);
+    ring.empty().wait(ring.parity ^ 1);
+    unsigned char* const buffers = shared_memory() + ring.stage * Shape::stage_bytes + warp % stage_warps * warp_bytes;
 #pragma unroll
-    for (int index = 0; index < chunks; ++index)
-      send(convert(acc, index), index, shared_memory() + (warp * chunks + index) * Shape::chunk_bytes);
+    for (int index = 0; index < chunks; ++index) send(convert(acc, index), index, buffers + index * Shape::chunk_bytes);
   }
 };

@@ -29,7 +29,8 @@ class Constants(NamedTuple):
     two_level_column: float = 0.198  # of adding them, where no other warpgroup hides it
     load_latency: float = 694
     multicast_latency: float = 76.5
-    sm_rate: float = 1040
+    sm_rate: float = 200
+    empty_row: float = 4  # for TMA to fill a row beyond an operand's end with zeros
     l2_rate: float = 8420
     merged_readers: float = 19.8  # requests for one row merge on their way to L2, down to about this many
     scattered_readers: float = 252  # the same under stream-K, whose blocks are at different places in k
@@ -69,6 +70,10 @@ class Demand(NamedTuple):
     a_readers: Any  # that request the same row at once
     b_readers: Any
     is_misaligned: Any
+    empty_a_rows: Any  # in a tile at the edge
+    empty_b_rows: Any
+    a_edge_share: Any  # of the slowest block's tiles
+    b_edge_share: Any
     operand_bytes: Any
     reread_bytes: Any
     area: Any  # of a tile
@@ -93,6 +98,14 @@ def demand(tiling: Tiling, stages: Any, loop: Loop, sms: int) -> Demand:
     wave_bytes = (rows * high / down + cols * in_flight / high / across) * row_bytes
     blocks = clusters * tiling.cluster
     is_transposable = loop.out_bytes == 2 and loop.c_aligned
+    cuts_boxes = (tiling.cluster == tiling.split) & (tiles <= clusters) & np.logical_not(tiling.stream_k)
+
+    def empty_rows(extent: Any, tile: Any, cluster: Any) -> Any:
+        return either(cuts_boxes & (extent < tile), 0, np.minimum(tile, -extent % (tile * cluster)))
+
+    def edge_share(count: Any) -> Any:
+        return np.minimum(1, 1 / waves + 1 / count)
+
     return Demand(
         steps=waves * loop.passes * cdiv(loop.k_steps, tiling.split),
         waves=np.maximum(1, waves),
@@ -108,6 +121,10 @@ def demand(tiling: Tiling, stages: Any, loop: Loop, sms: int) -> Demand:
         a_readers=in_flight / high,
         b_readers=high,
         is_misaligned=not loop.rows_128b_aligned,
+        empty_a_rows=empty_rows(rows, tiling.tile_m, tiling.cluster_m),
+        empty_b_rows=empty_rows(cols, tiling.tile_n, tiling.cluster_n),
+        a_edge_share=edge_share(down),
+        b_edge_share=edge_share(across),
         operand_bytes=operand_bytes,
         reread_bytes=np.maximum(0, waves * wave_bytes - operand_bytes) * np.minimum(1, wave_bytes / _L2_BYTES),
         area=a_rows * b_rows,
@@ -135,7 +152,11 @@ def _step_time(d: Demand, c: Constants) -> Any:
     arithmetic = np.maximum(d.warpgroups * multiplying, c.shared_row * d.shared_rows) + c.traffic_power * l2
     waiting = either(d.two_level_columns, adding, c.step_latency)
     latency = (c.load_latency + c.multicast_latency * (d.multicast - 1)) / (d.stages - 1)
-    return _together(c.overlap, arithmetic, waiting, latency, l2, d.loaded_rows * STAGE_ROW_BYTES / c.sm_rate)
+    loading = d.loaded_rows * STAGE_ROW_BYTES / c.sm_rate
+    step = _together(c.overlap, arithmetic, waiting, latency, l2, loading)
+    at_a_edge = _together(c.overlap, step, loading + c.empty_row * d.empty_a_rows)
+    at_b_edge = _together(c.overlap, step, loading + c.empty_row * d.empty_b_rows)
+    return step + np.maximum(d.a_edge_share * (at_a_edge - step), d.b_edge_share * (at_b_edge - step))
 
 
 def estimate(d: Demand, c: Constants = H100) -> Any:

@@ -7,7 +7,9 @@
 template <class Shape, class Recipe, class Destination>
 class MatrixEpilogue {
   using S = Sum<typename Recipe::Element>;
-  static constexpr int count = Shape::tile_n / 2, addressing = Shape::schedule == Schedule::stream_k || Destination::accumulates ? 60 : 40;
+  static constexpr int count = Shape::tile_n / 2;
+  // The registers that addresses and counters take. Chunks may wait in the rest.
+  static constexpr int addressing = 40 + 20 * (Shape::schedule == Schedule::stream_k) + 20 * Destination::accumulates;
   using Writer = ChunkWriter<Shape, Destination,
                              Shape::consumer_registers - count - stage_sums<Shape, Recipe> - addressing>;
 
@@ -32,7 +34,7 @@ class MatrixEpilogue {
     if constexpr (Writer::is_usable) writer.write_next();
   }
 
-  __device__ void take(S (&acc)[count], const Work& work, int top, int left) {
+  __device__ void take(S (&acc)[count], const FinishedWork<Shape>& work, int top, int left) {
     if constexpr (Shape::split > 1) {
       const int warps = cdiv(min(Shape::tile_m, out.m - Shape::top(work)), 16);
       reduce_in_cluster<Shape>(acc, warps, [&](S(&sums)[4], int col) {
@@ -47,7 +49,7 @@ class MatrixEpilogue {
       }
       finish(acc, top, left);
       if constexpr (!Writer::is_usable) out.store(acc, top + lane_row(), left + lane_col());
-      else if (Shape::one_tile || work.is_last) writer.take_last(acc, top, left);
+      else if (Shape::one_tile || work.is_last) writer.take_last(acc, top, left, work.ring);
       else writer.take(acc, top, left);
     }
   }

@@ -21,7 +21,7 @@ from .tiling import STAGE_ROW_BYTES, Loop, Tiling, cdiv, either, launched_cluste
 class Choices(NamedTuple):
     """The values that a kernel allows for each field of its tiling, with the plainest first."""
 
-    tile_m: tuple[int, ...] = (64, 128, 192, 256, 8, 16, 32)
+    tile_m: tuple[int, ...] = (64, 128, 192, 256)
     tile_n: tuple[int, ...] = tuple(range(8, 257, 8))
     split: tuple[int, ...] = tuple(range(1, 9))
     cluster_m: tuple[int, ...] = (1, 2, 4)
@@ -36,7 +36,8 @@ _MAX_STAGES = 32
 _CHUNK_BYTES = 16 * 128  # a warp's output leaves in such pieces
 # The widest tile whose accumulators fit, where one to four consumer warpgroups share the registers.
 _WIDEST = np.array([256, 256, 200, 136])
-_WIDEST_TWO_LEVEL = np.array([256, 256, 112, 64])
+_WIDEST_TWO_LEVEL = np.array([256, 256, 176, 112])
+_WIDEST_UNHALVED = np.array([192, 192, 120, 72])  # a wider two-level tile is multiplied in two halves
 
 
 class Schedule(IntEnum):
@@ -60,15 +61,17 @@ class Geometry(NamedTuple):
     shared_bytes: int
     a_box: int  # the rows that one TMA load moves
     b_box: int
+    owns_rows_of_b: bool  # whether a block has one tile, and that spans m
     c_aligned: bool  # whether TMA can store C
     handover_words: int  # stream-K's workspace
     loop_ns: float  # the estimated time
 
 
-def plain_loop(dtype: DType, m: int, n: int, k: int) -> Loop:
-    """For an ordinary product, with k along the rows of both operands."""
+def plain_loop(dtype: DType, m: int, n: int, k: int, b_row_major: bool = False) -> Loop:
+    """For an ordinary product whose operands are read where they lie."""
     row_bytes, out_bytes = k * dtype.size, 4 if dtype.name in ("tf32", "int8") else 2
-    loop = Loop(m, n, cdiv(row_bytes, STAGE_ROW_BYTES), out_bytes, rows_128b_aligned=row_bytes % 128 == 0)
+    is_aligned = row_bytes % 128 == 0 and not (b_row_major and n * dtype.size % 128)
+    loop = Loop(m, n, cdiv(row_bytes, STAGE_ROW_BYTES), out_bytes, rows_128b_aligned=is_aligned, b_row_major=b_row_major)
     return loop._replace(two_level=dtype.name == "fp8", is_integer=dtype.is_integer)
 
 
@@ -92,16 +95,16 @@ def shared_bytes(tiling: Tiling, is_one_tile: Any, stages: Any) -> Any:
     """The stages with their barriers, and each warp's buffers for output: two if Hopper has the room, else one."""
     ring, buffer = stages * (_stage_bytes(tiling) + 16), 4 * tiling.warpgroups * _CHUNK_BYTES
     buffers = either(ring + 2 * buffer <= 227 * 1024, 2 * buffer, buffer)
-    return ring + either(is_one_tile, either(tiling.tile_m < 64, 64 * STAGE_ROW_BYTES, 16), buffers)
+    return ring + either(is_one_tile, 16, buffers)
 
 
 @cache
 def _default_stages(max_shared: int) -> np.ndarray:
-    """Twelve, or more if they are small, as far as they fit. The indices: is_one_tile, tile_m / 8 and tile_n / 8."""
+    """Twelve, as far as they fit: more slow DRAM down. The indices: is_one_tile, tile_m / 8 and tile_n / 8."""
     is_one_tile, tile_m, tile_n = np.indices((2, 33, 33))
     tiling = Tiling(8 * tile_m, 8 * np.maximum(tile_n, 1))
-    stages = np.clip(96 * 1024 // _stage_bytes(tiling), 12, _MAX_STAGES)
-    for _ in range(_MAX_STAGES):
+    stages = np.full_like(tile_m, 12)
+    for _ in range(10):
         stages -= (stages > 2) & (shared_bytes(tiling, is_one_tile, stages) > max_shared)
     return stages
 
@@ -114,28 +117,27 @@ def _objections(tiling: Tiling, is_one_tile: Any, stages: Any, loop: Loop, max_s
     """What the instructions, the registers and shared memory rule out: each reason, and whether it applies."""
     tile_m, tile_n, split, cluster_m, cluster_n, swap, stream_k = tiling
     sharers = cluster_m * cluster_n
-    row_bytes = either(split > 1, 32 * split * cdiv(tile_n // 8, split), 128 * cdiv(tile_n * loop.out_bytes, 128))
+    finest = 32 if loop.is_integer else _WIDEST_UNHALVED[tiling.warpgroups - 1] if loop.two_level else 256
+    # Partial sums may lie anywhere in the stages, and a warp's chunks of output lie within one.
+    holds_sums = 32 * tile_m * split * cdiv(tile_n // 8, split) <= stages * _stage_bytes(tiling)
+    stage_warps = _stage_bytes(tiling) // (_CHUNK_BYTES * cdiv(tile_n * loop.out_bytes, 128))
+    is_held = either(split > 1, holds_sums, 4 * tiling.warpgroups <= stages * stage_warps)
     return {
         "with split above 1, cluster_m and cluster_n must be 1": (split > 1) & (sharers > 1),
         "at most 4 blocks share their loads; lower cluster_m or cluster_n": sharers > 4,
         "stream_k and split both share out k; choose one": stream_k & (split > 1),
         "split={split} needs a step of k for each block, and there are only {k_steps}": split > loop.k_steps,
         "stream_k takes at most 16384 steps of k, and there are {k_steps}": stream_k & (loop.k_steps > 2**14),
-        "tile_m={tile_m} is for an m of at most that, with no swap, cluster_m or cluster_n": (
-            (tile_m < 64) & (swap | (loop.m > tile_m) | (sharers > 1))
-        ),
         "with tile_m={tile_m} the registers hold a tile_n of at most {widest}": tile_n > _widest(tiling, loop),
         "with layout=nn and no swap, tile_n must be a multiple of 64": (
             loop.b_row_major and either(swap, False, tile_n % 64 > 0)
         ),
-        "with this type, so wide a tile_n must be a multiple of 16, not {tile_n}": (
-            (tile_n % 16 > 0) & (tile_n > (32 if loop.is_integer else 192 if loop.two_level else 256))
-        ),
+        "with this type, so wide a tile_n must be a multiple of 16, not {tile_n}": (tile_n % 16 > 0) & (tile_n > finest),
         "{stages} stages of a {tile_m}x{tile_n} tile need {needed} bytes of shared memory, and the limit is {limit}": (
             shared_bytes(tiling, is_one_tile, stages) > max_shared
         ),
         "the sums of a {tile_m}x{tile_n} tile leave through the stages, and {stages} are too few to hold them": (
-            stages * _stage_bytes(tiling) < either(tile_m < 16, 16, tile_m) * row_bytes
+            np.logical_not(is_held)
         ),
     }
 
@@ -173,7 +175,7 @@ def _candidates(given: Mapping[str, Any], allowed: Choices, loop: Loop, sms: int
     tile = Tiling(every.tile_m, every.tile_n, swap=every.swap)
     (rows, cols), tiles = loop.sides(tile), loop.cluster_tiles(tile)
     pays = {
-        "tile_m": _is_worth_its_height(every.tile_m, rows),
+        "tile_m": every.tile_m < rows + 64,
         "tile_n": every.tile_n < cols + 64,
         "split": tiles <= resident_clusters(every.split, sms),
         "cluster_m": (every.cluster_m == 2) | (tiles <= sms),
@@ -184,10 +186,6 @@ def _candidates(given: Mapping[str, Any], allowed: Choices, loop: Loop, sms: int
     for name in pays.keys() - given.keys():
         is_kept &= pays[name] | (getattr(every, name) == getattr(allowed, name)[0])
     return every.only(is_kept)
-
-
-def _is_worth_its_height(tile_m: Any, rows: Any) -> Any:
-    return either(tile_m < 64, (rows <= tile_m) & (tile_m < 2 * np.maximum(rows, 8)), tile_m < rows + 64)
 
 
 def _has_room_for_stream_k(tile: Tiling, loop: Loop, sms: int) -> Any:
@@ -273,6 +271,7 @@ def geometry(
         shared_bytes=shared_bytes(tiling, schedule == Schedule.ONE_TILE, stages),
         a_box=col_box if tiling.swap else row_box,
         b_box=row_box if tiling.swap else col_box,
+        owns_rows_of_b=may_cut and loop.m <= (tiling.tile_n if tiling.swap else tiling.tile_m),
         c_aligned=loop.c_aligned,
         handover_words=blocks * 64 * tiling.warpgroups * (tiling.tile_n + 8) if tiling.stream_k else 0,
         loop_ns=time,

@@ -90,59 +90,91 @@ __device__ inline void release(Barrier empty) {
 
 // The registers that two-level accumulation needs for one stage's sums. The widest tiles go in two halves.
 template <class Shape, class Recipe>
-constexpr int stage_sums = !Recipe::two_level ? 0 : Shape::tile_n > 192 ? Shape::tile_n / 4 : Shape::tile_n / 2;
+constexpr int stage_sums =
+    !Recipe::two_level ? 0 : Shape::tile_n > Shape::consumer_registers - 40 ? Shape::tile_n / 4 : Shape::tile_n / 2;
+
+// Nothing hides the storing of a block's last tile, unless its warpgroups end at different times. So the first half of
+// them have the tensor cores to themselves for this many last steps, and store while the others catch up.
+// The ring must hold those steps and the one before them, which is not yet released.
+template <class Shape, class Recipe>
+constexpr int leading_steps = Shape::warpgroups == 1 || Shape::tile_n < 96 || Shape::split > 1 || Recipe::two_level ? 0
+                              : Shape::stages > 3 ? 3 : Shape::stages - 1;
 
 // One pass over k. `meanwhile` runs while the tensor cores are busy.
 template <class Recipe, class Shape, class S, int Count, class Meanwhile>
-__device__ inline void multiply_pass(S (&acc)[Count], Ring<Shape>& ring, int a_offset, int steps, bool add,
-                                     Meanwhile meanwhile) {
+__device__ inline void multiply_pass(S (&acc)[Count], Ring<Shape>& ring, int warpgroup, int steps, bool add,
+                                     bool ends_block, Meanwhile meanwhile) {
+  constexpr int lead = leading_steps<Shape, Recipe>;
+  const bool leads = warpgroup < Shape::warpgroups / 2;
+  const int meeting_step = lead == 0 || !ends_block ? -1 : leads ? steps - 1 : max(0, steps - lead);
   Barrier previous;
   __builtin_assume(steps > 0);
 #pragma unroll 1
   for (int step = 0; step < steps; ++step, ring.advance()) {
     ring.full().wait(ring.parity);
-    if constexpr (Recipe::two_level) {
-      constexpr int part = stage_sums<Shape, Recipe>;
-#pragma unroll
-      for (int first = 0; first < Count; first += part) {
-        S partial[part];
-        multiply_stage<Recipe>(partial, ring.a() + a_offset, ring.b() + 2 * first * 128, false);
-        if (first == 0) meanwhile();
-        wgmma_wait<0>();
-        pin(partial);
-        if (first + part == Count) release<Shape>(ring.empty());
-        // While one warpgroup adds, another multiplies.
-#pragma unroll
-        for (int i = 0; i < part; ++i) acc[first + i] += partial[i];
-      }
-    } else {
-      multiply_stage<Recipe>(acc, ring.a() + a_offset, ring.b(), add || step > 0);
-      wgmma_wait<1>();
-      if (step > 0) release<Shape>(previous);
-      previous = ring.empty();
-      meanwhile();
-    }
+    if (step == meeting_step) leads ? Shape::signal_consumers() : Shape::await_consumers();
+    multiply_stage<Recipe>(acc, ring.a() + warpgroup * 64 * 128, ring.b(), add || step > 0);
+    wgmma_wait<1>();
+    if (step > 0) release<Shape>(previous);
+    previous = ring.empty();
+    meanwhile();
   }
-  if constexpr (!Recipe::two_level) {
-    wgmma_wait<0>();
-    pin(acc);
-    release<Shape>(previous);
+  wgmma_wait<0>();
+  pin(acc);
+  release<Shape>(previous);
+}
+
+// The same with two-level accumulation. While one warpgroup adds, another multiplies, so whatever else can be done
+// before a warpgroup's sums arrive is done then.
+template <class Recipe, class Shape, int Count, class Meanwhile>
+__device__ inline void two_level_pass(float (&acc)[Count], Ring<Shape>& ring, int warpgroup, int steps,
+                                      Meanwhile meanwhile) {
+  constexpr int part = stage_sums<Shape, Recipe>;
+  bool is_full = false;
+  __builtin_assume(steps > 0);
+#pragma unroll 1
+  for (int step = 0; step < steps; ++step) {
+    const Ring<Shape> now = ring;
+    if (!is_full) now.full().wait(now.parity);
+#pragma unroll
+    for (int first = 0; first < Count; first += part) {
+      const bool ends_step = first + part == Count;
+      float partial[part];
+      multiply_stage<Recipe>(partial, now.a() + warpgroup * 64 * 128, now.b() + 2 * first * 128, false);
+      if (first == 0) meanwhile();
+      if (ends_step) {
+        ring.advance();
+        is_full = ring.full().has_flipped(ring.parity);
+      }
+      wgmma_wait<0>();
+      pin(partial);
+      if (ends_step) release<Shape>(now.empty());
+#pragma unroll
+      for (int i = 0; i < part; ++i) acc[first + i] += partial[i];
+    }
   }
 }
 
 template <class Shape, class Recipe, class Epilogue>
 __device__ inline void consume(const TileGrid& grid, int warp, const Recipe& recipe, Epilogue epilogue) {
   Ring<Shape> ring;
+  // A tile's first product ignores these zeros, but without them ptxas before 12.9 serialises every wgmma.
+  Sum<typename Recipe::Element> acc[Shape::tile_n / 2] = {};
+  const auto meanwhile = [&] { epilogue.meanwhile(); };
   Shape::for_each_work(grid, [&](const Work& work) {
-    Sum<typename Recipe::Element> acc[Shape::tile_n / 2] = {};
+    if constexpr (Recipe::two_level) {
+#pragma unroll
+      for (auto& sum : acc) sum = 0;
+    }
     bool add = false;
     recipe.for_each_pass(work, [&](const Pass& pass, auto after) {
-      multiply_pass<Recipe>(acc, ring, warp / 4 * 64 * 128, pass.steps, add, [&] { epilogue.meanwhile(); });
+      if constexpr (Recipe::two_level) two_level_pass<Recipe>(acc, ring, warp / 4, pass.steps, meanwhile);
+      else multiply_pass<Recipe>(acc, ring, warp / 4, pass.steps, add, work.is_last && pass.ends_tile, meanwhile);
 #pragma unroll
       for (auto& sum : acc) sum = after(sum);
       add = true;
     });
-    epilogue.take(acc, work, Shape::top(work) + 16 * warp, Shape::left(work));
+    epilogue.take(acc, FinishedWork<Shape>{work, ring}, Shape::top(work) + 16 * warp, Shape::left(work));
   });
   await_tma_stores<0>();
 }

@@ -21,7 +21,7 @@ __device__ inline void add_quad(S* sums, uint4 bits) {
 template <class Shape, class S, class Deliver>
 __device__ inline void reduce_in_cluster(const S (&acc)[Shape::tile_n / 2], int warps, Deliver deliver) {
   constexpr int split = Shape::split, quads = Shape::tile_n / 8, share = (quads + split - 1) / split;
-  constexpr int threads = (Shape::tile_m + 15) / 16 * 32;
+  constexpr int threads = 32 * Shape::consumer_warps;
   static_assert(split * share * threads * 16 <= Shape::buffers_at, "partial sums arrive in the stages");
   const int rank = Shape::rank_k(), own_quads = max(0, min(share, quads - rank * share));
   const Barrier received = Ring<Shape>().received();

@@ -13,6 +13,7 @@ struct Place {
 struct Pass {
   int first_step, steps;
   int a_start = 0, b_start = 0;
+  bool ends_tile = false;  // optional; lets the loop stagger the end of a block
 };
 
 // An operand has k along its rows, unless it is MN-major, as a row-major B is.
@@ -31,7 +32,7 @@ struct Plain {
   // Calls run(pass, after) for each pass over k; after(sum) then replaces every accumulator.
   template <class Run>
   __device__ void for_each_pass(const Work& work, Run run) const {
-    run(Pass{work.first_step, work.steps}, [](Sum<T> sum) { return sum; });
+    run(Pass{work.first_step, work.steps, 0, 0, true}, [](Sum<T> sum) { return sum; });
   }
 
   // Where one step's tiles are, given the first row of A and the first column of B.

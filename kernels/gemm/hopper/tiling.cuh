@@ -14,24 +14,23 @@ struct Tiling {
   static constexpr Schedule schedule = Schedule(ScheduleNumber);
   static constexpr bool one_tile = schedule == Schedule::one_tile || Split > 1;
 
-  // A consumer warpgroup multiplies 64 rows. Under a shorter tile it reads on into whatever follows in shared memory,
-  // and those rows of its product are never stored. One more warpgroup is the producer.
-  static constexpr int warpgroups = (TileM + 63) / 64, consumer_warps = 4 * warpgroups;
+  // A consumer warpgroup multiplies 64 rows. One more warpgroup is the producer.
+  static constexpr int warpgroups = TileM / 64, consumer_warps = 4 * warpgroups;
   static constexpr int threads = 128 * (warpgroups + 1);
   static constexpr int consumer_registers = warpgroups <= 2 ? 232 : warpgroups == 3 ? 160 : 112;
   static constexpr int producer_registers = warpgroups <= 2 ? 40 : 32;
 
   // The stages come first and two barriers for each stage last. Between them lie each warp's buffers for chunks of
-  // output. A block with one tile sends that through its stages, and keeps only room for the reading on.
+  // output. A block with one tile sends that through its stages, and keeps only room for one more barrier.
   static constexpr int a_bytes = TileM * 128, stage_bytes = a_bytes + TileN * 128, chunk_bytes = 16 * 128;
   static constexpr int buffers_at = Stages * stage_bytes;
   static constexpr bool has_room = buffers_at + consumer_warps * 2 * chunk_bytes + 16 * Stages <= 227 * 1024;
   static constexpr int buffers = schedule == Schedule::one_tile ? 0 : has_room ? 2 : 1;
-  static constexpr int buffer_bytes = buffers ? consumer_warps * buffers * chunk_bytes : TileM < 64 ? 64 * 128 : 16;
+  static constexpr int buffer_bytes = buffers ? consumer_warps * buffers * chunk_bytes : 16;
   static constexpr int barriers_at = buffers_at + buffer_bytes;
   static constexpr int shared_bytes = barriers_at + 16 * Stages;
 
-  static_assert(TileM % 64 == 0 ? TileM <= 256 : TileM < 64 && TileM % 8 == 0, "one to four warpgroups multiply");
+  static_assert(TileM % 64 == 0 && TileM <= 256, "one to four warpgroups multiply");
   static_assert(Split == 1 || multicast == 1, "a cluster shares either loads or k");
 #ifdef LAUNCH_SHARED_BYTES  // what geometry.py worked out for the launch
   static_assert(threads == LAUNCH_THREADS, "geometry.py and tiling.cuh disagree on the threads");
@@ -55,7 +54,9 @@ struct Tiling {
   __device__ static int rank_m() { return blockIdx.x % ClusterM; }
   __device__ static int rank_n() { return blockIdx.x / ClusterM % ClusterN; }
   __device__ static int rank_k() { return blockIdx.x % Split; }
-  __device__ static void sync_consumers() { asm volatile("bar.sync 1, %0;" ::"n"(32 * consumer_warps) : "memory"); }
+  // A barrier of the consumer warps, at which some wait and the others only arrive.
+  __device__ static void await_consumers() { asm volatile("bar.sync 1, %0;" ::"n"(32 * consumer_warps) : "memory"); }
+  __device__ static void signal_consumers() { asm volatile("bar.arrive 1, %0;" ::"n"(32 * consumer_warps) : "memory"); }
 };
 
 __device__ inline unsigned char* shared_memory() {
@@ -75,10 +76,16 @@ struct Ring {
   __device__ Barrier empty() const { return {full().address + 8}; }
   // Counts the partial sums that a split block receives. Such a block has no use for its buffers.
   __device__ Barrier received() const { return {base + Shape::buffers_at}; }
-  __device__ void advance() {
-    if (++stage == Shape::stages) {
-      stage = 0;
+  __device__ void advance(int by = 1) {
+    if ((stage += by) >= Shape::stages) {
+      stage -= Shape::stages;
       parity ^= 1;
     }
   }
+};
+
+// A work that has been multiplied, with the place in the ring after its last step.
+template <class Shape>
+struct FinishedWork : Work {
+  Ring<Shape> ring;
 };
