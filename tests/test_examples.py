@@ -14,6 +14,10 @@ def test_a_users_gemm_against_cublas(gpu):
     assert len(own) == 2 and all(outcome.metrics["vs_baseline"] > 0 for outcome in own)
 
 
+def test_the_gemm_is_right_on_ragged_shapes(cpu):
+    cpu.passes(f"{GEMM} tile=32 size=1,37x65x19")
+
+
 def test_the_gemms_experiment_finds_its_files():
     trials = plan(f"experiment={EXAMPLES}/gemm/vs_cublas.yaml")
     assert [trial.plan.kernel for trial in trials] == ["cublas_gemm", "gemm"] * 4
