@@ -226,3 +226,9 @@ def test_a_toolkit_on_the_search_path_stays_hidden(cpu):
     write("include/common.h", "#include <cublas_v2.h>\n")
     step = LAUNCH | {"flags": ["-Iinclude", "-Itoolkit"]}
     cpu.passes("kernel=" + doubling(step, cuda=f"#include <common.h>\n{KERNEL}"))
+
+
+def test_a_shuffle_from_an_absent_lane_adds_nothing(cpu):
+    body = "v = __shfl_sync(~0u, v, t % 32); if (t == 0) v += __shfl_down_sync(1, v, 1);"
+    cases = [(body, "ok", "")]
+    assert_outcomes(cpu, kernel_of(cases), cases)

@@ -19,7 +19,12 @@ template <class T, class Read> auto exchange(unsigned mask, T value, Read read) 
 
 template <class T> T shuffle(unsigned mask, T value, int source, int width) {
   if (source < 0 || source / width != lane() / width) source = lane();
-  return exchange(mask, value, [=](auto value_of, unsigned) { return value_of(source); });
+  // CUDA leaves undefined what a lane that takes no part gives. NVIDIA's own reduction sample counts on zero.
+  return exchange(mask, value, [=](auto value_of, unsigned members) {
+    T result = value_of(source);
+    if (!(members >> source & 1)) memset((void*)&result, 0, sizeof(T));
+    return result;
+  });
 }
 
 // The lanes whose value equals `wanted`.
