@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from support import ROOT, plan
 
-from benchmarks import refit
+from benchmarks import hopper_rule, refit
 from pipeline.schema.dtypes import DTYPES
 
 FAMILIES = pytest.mark.parametrize("family", [refit.GEMM, refit.SOFTMAX], ids=lambda family: family.name)
@@ -75,6 +75,12 @@ def test_published_problems_are_planned_within_5_percent_of_the_fastest_recorded
     assert chosen.microseconds.iloc[0] <= 1.05 * rows.microseconds.min()
 
 
+def test_the_hopper_rule_chooses_tilings_close_to_the_fastest_recorded():
+    found = hopper_rule.losses(pd.read_csv(hopper_rule.TIMINGS), hopper_rule.cost.H100)
+    assert len(found) > 150
+    assert np.exp(np.log(found).mean()) < 1.025 and (found <= 1.05).mean() > 0.8 and found.max() < 1.3
+
+
 def test_auto_gemm_takes_a_hopper_kernel_where_that_was_faster():
     choose, regrets = runpy.run_path(ROOT / "kernels" / "gemm" / "auto.py")["choose"], []
     for (dtype, m, n, k, layout), rows in pd.read_csv(refit.AUTO.timings_path).groupby(refit.AUTO.problem):
@@ -83,6 +89,15 @@ def test_auto_gemm_takes_a_hopper_kernel_where_that_was_faster():
         regrets.append(rows.microseconds[is_hopper == takes_hopper].item() / rows.microseconds.min())
     assert len(regrets) > 50
     assert np.mean(np.array(regrets) <= 1.05) > 0.85 and max(regrets) < 1.3
+
+
+@pytest.mark.gpu
+@pytest.mark.usefixtures("hopper")
+def test_recording_times_the_hopper_rules_tilings_again():
+    table = pd.read_csv(hopper_rule.TIMINGS).head(3)
+    recorded = hopper_rule.record(table)
+    pd.testing.assert_frame_equal(recorded.drop(columns="time_us"), table.drop(columns="time_us"), check_dtype=False)
+    assert (recorded.time_us > 0).all()
 
 
 @pytest.mark.slow

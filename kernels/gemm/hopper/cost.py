@@ -18,36 +18,37 @@ _L2_BYTES = 24e6  # that stay from one wave to the next
 class Constants(NamedTuple):
     """Times are in nanoseconds, and rates in bytes for each. A row is 128 bytes of one operand in one stage."""
 
-    launch: float = 1800
-    cluster_launch: float = 5.54
-    multicast_launch: float = 305
-    column: float = 0.802  # for a warpgroup to multiply one column of its tile by one stage
-    crowding: float = 0.519  # the share that the power limit adds to that, with every SM busy
-    shared_row: float = 0.388  # to read or write a row in shared memory
-    step_latency: float = 28
-    two_level_latency: float = 34.4  # of waiting for each stage's sums
-    two_level_column: float = 0.198  # of adding them, where no other warpgroup hides it
-    load_latency: float = 694
-    multicast_latency: float = 76.5
-    sm_rate: float = 200
-    empty_row: float = 4  # for TMA to fill a row beyond an operand's end with zeros
-    l2_rate: float = 8420
-    merged_readers: float = 19.8  # requests for one row merge on their way to L2, down to about this many
-    scattered_readers: float = 252  # the same under stream-K, whose blocks are at different places in k
-    misaligned: float = 1.8  # the factor on traffic where rows start within a line of L2
-    dram_rate: float = 3260
-    reread_share: float = 0.0897  # what an operand that a later wave reads again costs, relative to its first reading
-    traffic_power: float = 0.00984  # the share of L2's time that adds to the arithmetic's, through the power limit
-    tile: float = 25
-    stored_element: float = 0.0212  # in each tile but the last
-    last_element: float = 0.0342
-    scattered_element: float = 0.0155  # more, where sums go straight from the registers
-    reduction: float = 243
-    reduced_element: float = 0.214
-    handover: float = 2000
-    handed_element: float = 0.0215
-    overlap: float = 3.2  # limits on a step that act at once combine as a norm of this order
-    dram_overlap: float = 2.41
+    launch: float = 2380
+    cluster_launch: float = 5.02
+    multicast_launch: float = 321
+    column: float = 0.652  # for a warpgroup to multiply one column of its tile by one stage
+    crowding: float = 0.741  # the share that the power limit adds to that, with every SM busy
+    shared_row: float = 0.282  # to read or write a row in shared memory
+    warpgroup_step: float = 13.4  # for each warpgroup to start its products
+    step_latency: float = 26.5
+    two_level_latency: float = 75.4  # of waiting for each stage's sums
+    two_level_column: float = 0.25  # of adding them, where no other warpgroup hides it
+    load_latency: float = 950
+    multicast_latency: float = 2.7
+    empty_row: float = 0.377  # for TMA to fill a row beyond an operand's end with zeros
+    l2_rate: float = 5970
+    merged_readers: float = 18.7  # requests for one row merge on their way to L2, down to about this many
+    scattered_readers: float = 63.4  # the same under stream-K, whose blocks are at different places in k
+    misaligned: float = 1.44  # the factor on traffic where rows start within a line of L2
+    dram_rate: float = 3290
+    reread_share: float = 0.134  # what an operand that a later wave reads again costs, relative to its first reading
+    traffic_power: float = 0.00399  # the share of L2's time that adds to the arithmetic's, through the power limit
+    tile: float = 117
+    stored_element: float = 0.0581  # in each tile but the last
+    last_element: float = 0.0784
+    scattered_element: float = 0.0232  # more, where sums go straight from the registers
+    partial_chunk: float = 104  # more, for each warpgroup, where a tile ends within a chunk of output
+    reduction: float = 229
+    reduced_element: float = 0.162
+    handover: float = 1130
+    handed_element: float = 0.115
+    overlap: float = 7.06  # limits on a step that act at once combine as a norm of this order
+    dram_overlap: float = 3.48
 
 
 H100 = Constants()
@@ -63,7 +64,6 @@ class Demand(NamedTuple):
     warpgroups: Any
     columns: Any  # that a warpgroup multiplies in a step
     two_level_columns: Any
-    loaded_rows: Any  # by a block in a step
     shared_rows: Any  # read and written in shared memory in a step
     a_rows: Any  # requested by all blocks in a step
     b_rows: Any
@@ -78,6 +78,7 @@ class Demand(NamedTuple):
     reread_bytes: Any
     area: Any  # of a tile
     is_scattered: Any
+    has_partial_chunk: Any
     split: Any
     multicast: Any
     handovers: Any  # that one block waits for
@@ -114,7 +115,6 @@ def demand(tiling: Tiling, stages: Any, loop: Loop, sms: int) -> Demand:
         warpgroups=tiling.warpgroups,
         columns=loop.work * tiling.tile_n,
         two_level_columns=loop.two_level * tiling.tile_n,
-        loaded_rows=a_rows + b_rows,
         shared_rows=loop.work * tiling.warpgroups * (64 + tiling.tile_n) + a_rows + b_rows,
         a_rows=blocks * a_rows / tiling.cluster_n,
         b_rows=blocks * b_rows / tiling.cluster_m,
@@ -129,6 +129,7 @@ def demand(tiling: Tiling, stages: Any, loop: Loop, sms: int) -> Demand:
         reread_bytes=np.maximum(0, waves * wave_bytes - operand_bytes) * np.minimum(1, wave_bytes / _L2_BYTES),
         area=a_rows * b_rows,
         is_scattered=(tiling.tile_n * loop.out_bytes < 128) | (tiling.swap & (not is_transposable)),
+        has_partial_chunk=tiling.tile_n * loop.out_bytes % 128 > 0,
         split=tiling.split,
         multicast=tiling.cluster_m * tiling.cluster_n,
         handovers=either(tiling.stream_k, np.maximum(1, clusters / tiles), 0),
@@ -149,14 +150,12 @@ def _step_time(d: Demand, c: Constants) -> Any:
     l2 = requested * STAGE_ROW_BYTES * either(d.is_misaligned, c.misaligned, 1) / c.l2_rate
     multiplying = d.columns * c.column * (1 + c.crowding * d.busy_share)
     adding = multiplying + c.two_level_latency + c.two_level_column * d.two_level_columns
-    arithmetic = np.maximum(d.warpgroups * multiplying, c.shared_row * d.shared_rows) + c.traffic_power * l2
+    arithmetic = np.maximum(d.warpgroups * (multiplying + c.warpgroup_step), c.shared_row * d.shared_rows)
+    arithmetic += c.traffic_power * l2
     waiting = either(d.two_level_columns, adding, c.step_latency)
     latency = (c.load_latency + c.multicast_latency * (d.multicast - 1)) / (d.stages - 1)
-    loading = d.loaded_rows * STAGE_ROW_BYTES / c.sm_rate
-    step = _together(c.overlap, arithmetic, waiting, latency, l2, loading)
-    at_a_edge = _together(c.overlap, step, loading + c.empty_row * d.empty_a_rows)
-    at_b_edge = _together(c.overlap, step, loading + c.empty_row * d.empty_b_rows)
-    return step + np.maximum(d.a_edge_share * (at_a_edge - step), d.b_edge_share * (at_b_edge - step))
+    filling = c.empty_row * np.maximum(d.a_edge_share * d.empty_a_rows, d.b_edge_share * d.empty_b_rows)
+    return _together(c.overlap, arithmetic, waiting, latency, l2) + filling
 
 
 def estimate(d: Demand, c: Constants = H100) -> Any:
@@ -166,5 +165,6 @@ def estimate(d: Demand, c: Constants = H100) -> Any:
     start = c.launch + c.cluster_launch * (d.split > 1) + c.multicast_launch * (d.multicast > 1)
     storing = (d.waves - 1) * (c.tile + c.stored_element * d.area) + c.last_element * d.area / d.split
     reducing = c.reduction * d.split + c.reduced_element * d.area
-    sharing = d.waves * either(d.split > 1, reducing, d.is_scattered * c.scattered_element * d.area)
+    scattering = d.is_scattered * c.scattered_element * d.area + d.has_partial_chunk * c.partial_chunk * d.warpgroups
+    sharing = d.waves * either(d.split > 1, reducing, scattering)
     return start + loop + storing + sharing + d.handovers * (c.handover + c.handed_element * d.area)

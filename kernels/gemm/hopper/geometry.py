@@ -71,7 +71,9 @@ def plain_loop(dtype: DType, m: int, n: int, k: int, b_row_major: bool = False) 
     """For an ordinary product whose operands are read where they lie."""
     row_bytes, out_bytes = k * dtype.size, 4 if dtype.name in ("tf32", "int8") else 2
     is_aligned = row_bytes % 128 == 0 and not (b_row_major and n * dtype.size % 128)
-    loop = Loop(m, n, cdiv(row_bytes, STAGE_ROW_BYTES), out_bytes, rows_128b_aligned=is_aligned, b_row_major=b_row_major)
+    loop = Loop(
+        m, n, cdiv(row_bytes, STAGE_ROW_BYTES), out_bytes, rows_128b_aligned=is_aligned, b_row_major=b_row_major
+    )
     return loop._replace(two_level=dtype.name == "fp8", is_integer=dtype.is_integer)
 
 
@@ -132,7 +134,8 @@ def _objections(tiling: Tiling, is_one_tile: Any, stages: Any, loop: Loop, max_s
         "with layout=nn and no swap, tile_n must be a multiple of 64": (
             loop.b_row_major and either(swap, False, tile_n % 64 > 0)
         ),
-        "with this type, so wide a tile_n must be a multiple of 16, not {tile_n}": (tile_n % 16 > 0) & (tile_n > finest),
+        "with this type, so wide a tile_n must be a multiple of 16, not {tile_n}": (tile_n % 16 > 0)
+        & (tile_n > finest),
         "{stages} stages of a {tile_m}x{tile_n} tile need {needed} bytes of shared memory, and the limit is {limit}": (
             shared_bytes(tiling, is_one_tile, stages) > max_shared
         ),
