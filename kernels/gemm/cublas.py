@@ -68,7 +68,8 @@ class Matmul:
             lt.matmul_algo_get_heuristic(*question, _CANDIDATES, self._offers.ptr, found.ctypes.data)
         except lt.cuBLASLtError as error:
             raise Skip(f"cuBLASLt has no algorithm for this problem: {error}") from None
-        if not (count := int(found[0])):
+        count = int(found[0])
+        if not count:
             raise Skip("cuBLASLt has no algorithm for this problem")
 
         self._factors = np.array([1, accumulate], scale.replace("fp", "float"))
@@ -76,7 +77,8 @@ class Matmul:
         operands = (alpha, b.address, b_layout, a.address, a_layout, beta, c.address, c_layout, c.address, c_layout)
         rest = (scratch.address, scratch.shape[0], device.stream)
         runs = [partial(lt.matmul, _handle(), operation, *operands, self._offers[i].ptr, *rest) for i in range(count)]
-        if (problem := (dtype, a.shape, b.shape, layout, accumulate, math)) not in _winners:
+        problem = (dtype, a.shape, b.shape, layout, accumulate, math)
+        if problem not in _winners:
             _winners[problem] = _fastest(device, runs)
         self._run = runs[_winners[problem]]
         self.notes = {

@@ -37,7 +37,8 @@ def winners_of(sweep: Sweep) -> list[Winner]:
         raise UsageError(
             f"{sweep.folder.path} has no winner, since no trial passed. Load the kernel by its name or YAML."
         )
-    if len(ops := {result.op for result in results}) > 1:
+    ops = {result.op for result in results}
+    if len(ops) > 1:
         raise UsageError(
             f"{sweep.folder.path} has winners for {' and '.join(sorted(ops))}. Give each a sweep of its own."
         )

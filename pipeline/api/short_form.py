@@ -66,7 +66,8 @@ def kernel(
 
 def _type_and_shape(name: str, array: Any) -> tuple[DType, tuple[int, ...]]:
     described = describe_array(array, name)
-    if not (matching := dtypes_named(described.type_name)):
+    matching = dtypes_named(described.type_name)
+    if not matching:
         raise UsageError(
             f"{name} is {described.type_name}, which no kernel here takes. Convert it, such as to float32."
         )

@@ -25,7 +25,8 @@ def _driver() -> str:
 
 def _gpu() -> str:
     with closing(Supervisor("auto")) as supervisor:
-        if not (target := supervisor.open()).is_gpu:
+        target = supervisor.open()
+        if not target.is_gpu:
             raise UsageError("none can be used without a driver. Install the driver first.")
     return f"{target.name}, sm_{target.capability}, {target.sms} SMs; a test kernel builds, loads and runs"
 
@@ -50,7 +51,8 @@ def _cublas() -> str:
 
 
 def _tool(name: str, purpose: str) -> str:
-    if not (path := nvcc.find_tool(name)):
+    path = nvcc.find_tool(name)
+    if not path:
         raise UsageError(f"{purpose} needs {name}. It comes with the CUDA toolkit; put it on PATH.")
     return path
 

@@ -27,7 +27,8 @@ def _candidates(source: Path) -> list[Signature]:
 def _chosen(source: Path, wanted: str) -> Signature:
     found = _candidates(source)
     if wanted and found:
-        if not (named := [each for each in found if f"::{each.name}".endswith(f"::{wanted}")]):
+        named = [each for each in found if f"::{each.name}".endswith(f"::{wanted}")]
+        if not named:
             raise UsageError(f"{source}: {unknown('function', wanted, (each.name for each in found))}")
         return named[0]
     kernels = [each for each in found if each.is_kernel]

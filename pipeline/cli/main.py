@@ -221,7 +221,8 @@ def main(words: Words) -> int:
     try:
         if not words or words[0].startswith(("-", "~")) or "=" in words[0]:
             return _sweep(words)
-        if not (command := _COMMANDS.get(words[0])):
+        command = _COMMANDS.get(words[0])
+        if not command:
             raise UsageError(f"{unknown('command', words[0], _COMMANDS)}. A sweep is written like kernel=tiled_gemm.")
         return command(Parser(words[0], command.__doc__), words[1:])
     except UsageError as error:

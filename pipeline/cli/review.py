@@ -46,7 +46,8 @@ def write_report(sweeps: Sequence[Sweep], form: str, out: Path | None) -> int:
 
 def write_winners(sweeps: Sequence[Sweep], out: Path | None) -> int:
     results = [result for sweep in sweeps for result in sweep.results]
-    if not (entries := export.winners(results)):
+    entries = export.winners(results)
+    if not entries:
         raise UsageError("no trial passed, so there is no winner. See the reasons in results.csv.")
     stem = _home(sweeps) / "winners" if out is None else out / "winners" if out.is_dir() else out
     stem = stem.with_suffix("") if stem.suffix in (".h", ".json") else stem

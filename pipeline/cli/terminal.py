@@ -73,7 +73,8 @@ def progress(total: int, done: int, folder: SweepFolder) -> Iterator[Callable[[R
             done += 1
             if result.stage == SCREENING:  # it ends with its budget, which the count cannot foretell
                 bar.columns = (*columns[:2], "configurations")
-            bar.update(task, completed=done, total=(total := max(total, done)))  # a tuning's finals come on top
+            total = max(total, done)
+            bar.update(task, completed=done, total=total)  # a tuning's finals come on top
             if result.failed or not console.is_terminal:
                 time_ms = f"{digits(result.metrics['time_ms'])} ms" if "time_ms" in result.metrics else ""
                 said = ", ".join(filter(None, (shown_status(result), result.reason or time_ms, *result.flag_names)))

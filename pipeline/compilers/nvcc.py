@@ -22,7 +22,8 @@ def find_tool(name: str) -> str | None:
 
 @cache
 def find_nvcc() -> str:
-    if not (nvcc := find_tool("nvcc")):
+    nvcc = find_tool("nvcc")
+    if not nvcc:
         raise UsageError("nvcc was not found. Install the CUDA toolkit, and put its bin folder on PATH.")
     return nvcc
 
@@ -30,7 +31,8 @@ def find_nvcc() -> str:
 @cache
 def version() -> str:
     answer = subprocess.run([find_nvcc(), "--version"], capture_output=True, text=True, check=False)
-    if not (number := re.search(r"V(\d[\d.]+)", answer.stdout)):
+    number = re.search(r"V(\d[\d.]+)", answer.stdout)
+    if not number:
         raise UsageError(f"{find_nvcc()} does not run: {answer.stderr.strip()}. Reinstall the CUDA toolkit.")
     return number[1]
 

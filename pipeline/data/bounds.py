@@ -38,7 +38,8 @@ class Derived(Expected):
         """A flag if an output that passed is less accurate than one rounding to its type makes it."""
         if self.rounded_once is None:
             return []
-        if (excused := self.compare(actual)[1]) is not None:  # the second look has said what there is to say of those
+        excused = self.compare(actual)[1]
+        if excused is not None:  # the second look has said what there is to say of those
             actual = np.where(excused, self.dtype.cast(self.values), actual)
         if self.rounded_once.passes(actual):
             return []

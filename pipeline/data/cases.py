@@ -72,7 +72,8 @@ def has_new_values(source: Source) -> bool:
 def make_inputs(problem: Problem, sources: Mapping[str, Source], draw: int, stored: Path) -> dict[str, np.ndarray]:
     inputs = {}
     for name, array in problem.inputs.items():
-        if isinstance(source := sources[name], StoredInput):
+        source = sources[name]
+        if isinstance(source, StoredInput):
             inputs[name] = np.load(stored / f"{source.digest}.npy").view(array.dtype.numpy).reshape(array.shape)
         else:
             inputs[name] = generate(source, array, problem.seed, draw, problem.arguments)

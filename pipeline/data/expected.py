@@ -81,7 +81,8 @@ class Expected:
 
         def worst(piece: slice) -> float:
             usage = self.usage(flat[piece], piece)
-            if (largest := float(usage.max())) > 1:
+            largest = float(usage.max())
+            if largest > 1:
                 wrong[piece] = usage > 1
             return largest
 

@@ -52,7 +52,8 @@ def _checked(body: str, size_line: int, cells: list[str], entries: int) -> str:
         number = size_line + body.count("\n", 0, bad.end())
         raise ValueError(f"line {number}, {bad[1][:40]!r}, is not an entry of {len(cells)} plain numbers")
     lines = body.count("\n")
-    if (found := lines - len(re.findall(r"\n[ \t]*(?=\n)", body))) != entries:
+    found = lines - len(re.findall(r"\n[ \t]*(?=\n)", body))
+    if found != entries:
         raise ValueError(
             f"it ends at line {size_line + lines} after {found} entries, but its header asks for {entries}"
         )

@@ -18,7 +18,9 @@ def spelled(shape: tuple[int, ...]) -> str:
 
 def require_memory(path: Path, shape: tuple[int, ...], itemsize: int) -> None:
     """For the values as read, and as converted."""
-    if (needed := 2 * math.prod(shape) * itemsize) > (free := psutil.virtual_memory().available):
+    needed = 2 * math.prod(shape) * itemsize
+    free = psutil.virtual_memory().available
+    if needed > free:
         raise UsageError(
             f"{path} is {spelled(shape)}, which needs {needed:,} bytes of memory, and {free:,} are free. "
             "Use a smaller array."

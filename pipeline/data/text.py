@@ -30,7 +30,8 @@ def read_delimited(path: Path, name: str, options: TextOptions) -> Table:
     comment = _COMMENT_AMONG_LABELS if options.index else _COMMENT
     text = _masked("\n" + decode(path.read_bytes()), comment)  # so that line N is what follows the Nth line break
     # If there seem to be only comments, every row may begin with an error.
-    if not (sample := _sample(text, comment, options.skip) or _sample(text, r"\n *#\s", options.skip)):
+    sample = _sample(text, comment, options.skip) or _sample(text, r"\n *#\s", options.skip)
+    if not sample:
         return Table(path, np.empty(0))
     try:
         layout = Layout(sample, options, f"read.{name}")
@@ -120,7 +121,8 @@ def _read_rows(text: str, layout: Layout) -> tuple[np.ndarray, int, str]:
         numbers, rows = number + np.flatnonzero(is_row), _split(lines.filter(is_row), separator)
         data = compute.list_slice(rows, layout.labels) if layout.labels else rows
         widths, cells = compute.list_value_length(data).to_numpy().copy(), data.flatten()
-        if (values := _parse(cells, layout)) is None:
+        values = _parse(cells, layout)
+        if values is None:
             bad = bisect_left(range(len(cells)), True, key=lambda at: _parse(cells[: at + 1], layout) is None)
             row = np.searchsorted(widths.cumsum(), bad, side="right")
             column = layout.labels + bad - widths[:row].sum() + (0 if row else carried)

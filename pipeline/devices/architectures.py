@@ -22,7 +22,8 @@ _CARDS = {
 
 
 def nominal_target(arch: str) -> Target:
-    if (name := re.sub(r"^(?:sm_?)?(\d+)\.?(\d)[af]?$", r"sm_\1\2", arch.lower())) not in _CARDS:
+    name = re.sub(r"^(?:sm_?)?(\d+)\.?(\d)[af]?$", r"sm_\1\2", arch.lower())
+    if name not in _CARDS:
         raise unknown("architecture", arch, _CARDS)
     card, sms, shared_kib = _CARDS[name]
     return Target(card, int(name.removeprefix("sm_")), sms, shared_kib * 1024)

@@ -112,7 +112,8 @@ class CudaDevice(CudaLoader):
             return self._input_cache.equal(address, values)
         wanted = as_bytes(values)
         for piece in pieces(wanted.size, self._pinned.size):
-            driver.memcpy_dtoh(staged := self._pinned[: piece.stop - piece.start], address + piece.start)
+            staged = self._pinned[: piece.stop - piece.start]
+            driver.memcpy_dtoh(staged, address + piece.start)
             if not same_bytes(staged, wanted[piece]):
                 return False
         return True

@@ -180,7 +180,8 @@ class CudaLoader:
         threads, shared = math.prod(launch.block), kernel.get("SHARED_SIZE_BYTES") + launch.shared
         if shared > self.target.max_shared:
             raise Skip(f"needs {shared} bytes of shared memory, and the limit is {self.target.max_shared}")
-        if threads > (most := kernel.get("MAX_THREADS_PER_BLOCK")):
+        most = kernel.get("MAX_THREADS_PER_BLOCK")
+        if threads > most:
             raise Skip(
                 f"a block of {threads} threads exceeds the {most} "
                 f"that its launch bounds and {kernel.get('NUM_REGS')} registers allow"

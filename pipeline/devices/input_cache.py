@@ -22,7 +22,8 @@ class InputCache:
             if len(self._copies) == _MOST:
                 del self._copies[next(iter(self._copies))]
             with suppress(driver.MemoryError):
-                self._copies[id(values)] = values, (copy := driver.mem_alloc(values.nbytes))
+                copy = driver.mem_alloc(values.nbytes)
+                self._copies[id(values)] = values, copy
                 driver.memcpy_dtod(copy, address, values.nbytes)
 
     def __contains__(self, values: np.ndarray) -> bool:

@@ -53,7 +53,8 @@ class Catalogue:
         return sorted({path.stem for folder in self.folders for path in (folder / group).glob("*.yaml")})
 
     def find(self, group: str, name: object) -> Path:
-        if (key := (group, str(name))) not in self._paths:
+        key = (group, str(name))
+        if key not in self._paths:
             self._paths[key] = self._search(*key)
         return self._paths[key]
 

@@ -71,7 +71,8 @@ class SweepConfig:
     def _base(self, experiment: Experiment) -> dict[str, Any]:
         """The configuration before any grid."""
         base = {key: _beside(experiment, key, value) for key, value in experiment.config.items()}
-        if isinstance(peer := base["baseline"], dict):
+        peer = base["baseline"]
+        if isinstance(peer, dict):
             base |= {f"baseline.{key}": value for key, value in peer.items() if key != "kernel"}
             base["baseline"] = _beside(experiment, "baseline", peer.get("kernel"))
         if self.stored:
@@ -93,7 +94,8 @@ class SweepConfig:
 
     def _points(self, experiment: Experiment, base: dict[str, Any], grids: list[Axes]) -> list[Point]:
         grids = [self._with_cards_together(base, grid) for grid in grids]
-        if (count := sum(math.prod(map(len, grid.values())) for grid in grids)) > MAX_TRIALS:
+        count = sum(math.prod(map(len, grid.values())) for grid in grids)
+        if count > MAX_TRIALS:
             raise UsageError(f"this sweep has at least {count:,} trials, and the limit is {MAX_TRIALS:,}. Split it.")
         own = [path for folder in self.catalogue.folders[1:] for path in (folder / "experiment", folder)]
         folders = [*(self.stored.folders if self.stored else ()), *own, Path.cwd(), *experiment.folders]
@@ -116,7 +118,8 @@ class SweepConfig:
             if not names_a_table(config["size"]):
                 yield config
                 continue
-            if (key := (config["size"], config["kernel"])) not in tables:
+            key = (config["size"], config["kernel"])
+            if key not in tables:
                 path, op = Path(os.path.expanduser(config["size"])), self.catalogue.kernel(config["kernel"]).op  # noqa: PTH111
                 tables[key] = ShapeTable(path, op, [name for name in grid if name != "size" and grid[name] != [None]])
             yield from tables[key].applied_to(config)

@@ -103,7 +103,8 @@ def define(
     text: KernelYaml, sources: Sources, find_op: Callable[[str], Path], find_kernel: Callable[[str], Definition]
 ) -> Definition:
     path, content, op_path = text.path, text.content, text.op_path or text.path
-    if isinstance(op := content.get("op"), str):
+    op = content.get("op")
+    if isinstance(op, str):
         op_path = path.parent / op if op.endswith((".yaml", ".yml")) else find_op(op)
         content = {**content, "op": validated(Op, read_yaml(op_path), op_path)}
     kernel = validated(Kernel, content, path)

@@ -91,7 +91,8 @@ def _write_stand_ins(folder: Path, path: Path, catalogue: Catalogue) -> None:
         (folder / copy.parent).mkdir(exist_ok=True)
         write_text(folder / copy, "\n".join([*header, OmegaConf.to_yaml(content)]))
         for group, name in _named_in(content.get("defaults"), copy.parts[0]):
-            if (other := Path(group, f"{name.removesuffix('.yaml')}.yaml")) in unused:
+            other = Path(group, f"{name.removesuffix('.yaml')}.yaml")
+            if other in unused:
                 waiting.append((other, unused.pop(other)))
 
 

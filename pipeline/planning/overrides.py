@@ -46,13 +46,15 @@ def _check_length(span: Any, word: str) -> None:
 
 
 def _values(override: Override) -> list[Any] | Glob:
-    if isinstance(glob := override._value, Glob):
+    glob = override._value
+    if isinstance(glob, Glob):
         return glob
     if override.is_interval_sweep():
         raise UsageError(f"{override.input_line}: a sweep needs its values listed. Use range() or commas.")
     if not override.is_sweep_override():
         return [override.value()]
-    if isinstance(span := override._value, RangeSweep):
+    span = override._value
+    if isinstance(span, RangeSweep):
         _check_length(span, str(override.input_line))
     return [Override._convert_value(value) for value in override.sweep_iterator(Transformer.identity)]
 

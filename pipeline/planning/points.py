@@ -101,7 +101,8 @@ class PointMaker:
             raise UsageError("`inputs` needs the input's name. Write it like inputs.a=FILE.")
         if not isinstance(general["tracking"], dict):
             raise UsageError("`tracking` needs a key. Write it like tracking.uri=sqlite:///FILE.db.")
-        if not isinstance(sanitize := general.get("sanitize") or False, bool):
+        sanitize = general.get("sanitize") or False
+        if not isinstance(sanitize, bool):
             raise UsageError(f"sanitize={sanitize} is neither true nor false. Give one of those.")
         objective = general.get("objective") or "time"
         if objective not in ("time", "energy"):
@@ -141,7 +142,8 @@ class PointMaker:
 
     def _check(self, model: type[Model], general: Mapping[str, Any]) -> Model:
         values = {key: general.get(key) for key in model.model_fields}
-        if (key := repr(values)) not in self._checked:
+        key = repr(values)
+        if key not in self._checked:
             self._checked[key] = validated(model, values)
         return self._checked[key]
 
@@ -149,7 +151,8 @@ class PointMaker:
         shown = {key: value for key, value in general.items() if key not in ("kernel", "cpu_size")}
         if baseline and not isinstance(shown["baseline"], str):
             shown["baseline"] = baseline.name
-        if (key := repr(shown)) not in self._checked:
+        key = repr(shown)
+        if key not in self._checked:
             self._checked[key] = without_passwords(as_plain_data(shown))
         return self._checked[key]
 
@@ -189,7 +192,8 @@ def checked_params(definition: Definition, config: Mapping[str, Any]) -> dict[st
     """The kernel's parameters that the configuration sets, each of the same kind as its default."""
     params: dict[str, Value] = {}
     for name, param in definition.kernel.params.items():
-        if (value := config.get(name)) is None:
+        value = config.get(name)
+        if value is None:
             continue
         examples: Sequence[object] = param.values or [param.default]
         if not param.values and param.default in DTYPES:

@@ -51,7 +51,8 @@ class Problems:
     _fitted: dict[tuple[Table, Array, bool], StoredInput] = field(default_factory=dict)
 
     def make(self, definition: Definition, keys: ProblemKeys) -> Problem:
-        if (key := (definition, repr(keys))) not in self._made:
+        key = (definition, repr(keys))
+        if key not in self._made:
             try:
                 self._made[key] = self._make(definition, keys)
             except Skip as reason:
@@ -145,12 +146,14 @@ class Problems:
         if is_generator or not (path.suffix or "/" in text or path.exists()):
             return _generator(text, dtype, definition, keys)
         options = _text_options(name, keys.read, definition.op)
-        if (key := (path, options, name if path.suffix.lower() == ".npz" else "")) not in self._tables:
+        key = (path, options, name if path.suffix.lower() == ".npz" else "")
+        if key not in self._tables:
             self._tables[key] = read_table(path, name, options)
         return self._tables[key]
 
     def _store(self, table: Table, array: Array, may_stream: bool) -> StoredInput:
-        if (key := (table, array, may_stream)) not in self._fitted:
+        key = (table, array, may_stream)
+        if key not in self._fitted:
             values, account = table.fit(array, may_stream)
             self.notices[f"Read {array.name} from {table.path}: {account}."] = None
             digest = hashlib.sha256(as_bytes(values).data).hexdigest()[:16]
@@ -197,7 +200,8 @@ def _shape_of(table: Table, array: Array) -> tuple[tuple[int, ...], str]:
 
 def _text_options(name: str, read: object, op: Op) -> TextOptions:
     """`read.OPTION` holds for every file, and `read.NAME.OPTION` for one input's."""
-    if not isinstance(read := read or {}, dict):
+    read = read or {}
+    if not isinstance(read, dict):
         raise UsageError("`read` needs an option. Write it like read.a.header=true.")
     own = {key: value for key, value in read.items() if key in op.inputs and isinstance(value, dict)}
     common = {key: value for key, value in read.items() if key not in own}
@@ -209,11 +213,13 @@ def checked_options(op: Op, given: Mapping[str, Any]) -> dict[str, Value]:
     options: dict[str, Value] = {}
     for name, values in op.options.items():
         choices = {str(value).lower(): value for value in values}
-        if (word := str(given.get(name, values[0])).lower()) not in choices:
+        word = str(given.get(name, values[0])).lower()
+        if word not in choices:
             raise unknown(name, given[name], choices)
         options[name] = choices[word]
     for name, default in op.scalars.items():
-        if not isinstance(value := given.get(name, default), int | float):
+        value = given.get(name, default)
+        if not isinstance(value, int | float):
             raise UsageError(f"{name}={value} is not a number. Give one, such as {default}.")
         options[name] = value
     return options

@@ -19,7 +19,8 @@ def declared_arrays(scope: Scope, declarations: Mapping[str, str]) -> Arrays:
     """Evaluates each declaration. An array whose expression gives None does not exist in this trial."""
     arrays = {}
     for name, text in declarations.items():
-        if isinstance(array := scope.evaluate(text), Array):
+        array = scope.evaluate(text)
+        if isinstance(array, Array):
             if len(array.shape) > MAX_DIMENSIONS:
                 raise scope.mistake(text, f"has over {MAX_DIMENSIONS} dimensions, the limit. Merge some.")
             arrays[name] = replace(array, name=name)

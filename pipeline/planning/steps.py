@@ -32,7 +32,8 @@ _MOST_MAP_DIMENSIONS = 5
 
 
 def tensor_map(scope: Scope, spec: keys.TensorMapKeys) -> TensorMap | None:
-    if (whole := scope.evaluate(spec.of)) is None:
+    whole = scope.evaluate(spec.of)
+    if whole is None:
         return None
     if not isinstance(whole, Array) or not whole.name:
         raise scope.mistake(spec.of, "must name an array")
@@ -203,7 +204,8 @@ class StepPlanner:
 
     def _launch(self, step: keys.Step) -> Launch:
         scope, problem = self.scope, self.problem
-        if (threads := math.prod(scope.integers(step.block))) > MAX_THREADS:
+        threads = math.prod(scope.integers(step.block))
+        if threads > MAX_THREADS:
             raise Skip(f"a block of {threads} threads exceeds the limit of {MAX_THREADS}")
         block, grid = self._dimensions("block", step.block, MAX_BLOCK), self._dimensions("grid", step.grid, MAX_GRID)
         shared = scope.integer(step.shared)

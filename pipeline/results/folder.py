@@ -182,7 +182,8 @@ class SweepFolder:
 
     def checked_result(self, name: str) -> Result | None:
         """The trial's result, if it finished. Raises `Damaged` if anything in its folder cannot be trusted."""
-        if not (path := files_in(self.trial(name)).get("result.json")):
+        path = files_in(self.trial(name)).get("result.json")
+        if not path:
             return None
         result = _read(Result, path)
         if not 0 <= result.finished < _LAST_TIME:
@@ -214,7 +215,8 @@ class SweepFolder:
     def start_trial(self, name: str) -> Path:
         """An earlier result moves aside; the remains of an unfinished one go."""
         self.supersede(name)
-        shutil.rmtree(folder := self.trial(name), ignore_errors=True)
+        folder = self.trial(name)
+        shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
         return folder
 
@@ -238,7 +240,8 @@ def sweeps_in(folder: Path, warn: Callable[[str], None] | None = None) -> Iterat
     """The sweeps directly under a folder. `warn` hears of each that cannot be read."""
     for path in sorted(folder.glob("*/")):
         try:
-            if (sweep := SweepFolder(path)).is_sweep:
+            sweep = SweepFolder(path)
+            if sweep.is_sweep:
                 yield sweep, sweep.manifest()
         except (UsageError, OSError) as error:
             if warn:

@@ -167,7 +167,8 @@ ALIASES = {
 
 def parse_dtype(name: object) -> DType:
     word = str(name).lower()
-    if (dtype := DTYPES.get(ALIASES.get(word, word))) is None:
+    dtype = DTYPES.get(ALIASES.get(word, word))
+    if dtype is None:
         raise unknown("dtype", name, DTYPES)
     return dtype
 

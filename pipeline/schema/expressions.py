@@ -108,7 +108,8 @@ class Scope(dict[str, Any]):
         return values
 
     def integer(self, text: str) -> int:
-        if len(values := self.integers(text)) != 1:
+        values = self.integers(text)
+        if len(values) != 1:
             raise self.mistake(text, "must give one whole number")
         return values[0]
 

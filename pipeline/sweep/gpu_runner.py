@@ -156,7 +156,8 @@ class GpuRunner:
 
     def _is_sound(self, baseline: Plan, trial: Trial, stored: Path) -> bool:
         """A baseline whose own trial ran on another card, or on another day, is first checked on this one."""
-        if (key := identity(baseline)) not in self._sound_baselines:
+        key = identity(baseline)
+        if key not in self._sound_baselines:
             brief = {"timing": trial.settings.timing.model_copy(update=_BRIEF), "save_outputs": False, "energy": False}
             alone = Trial(baseline, trial.settings.model_copy(update=brief), is_timed=trial.is_timed)
             with tempfile.TemporaryDirectory() as scratch:

@@ -128,7 +128,8 @@ class Supervisor:
                     if isinstance(message, Snapshot):
                         self.imported = message
                     else:
-                        trace.enter(phase := message)
+                        phase = message
+                        trace.enter(phase)
         except (EOFError, ConnectionError):
             status = self._worker.stop(patience=1)
             cause = signal.strsignal(-status) if status and status < 0 else f"exit status {status}"

@@ -27,7 +27,8 @@ class BoundedLog:
 
     def close(self) -> None:
         self._copy()
-        if (lost := self._size - 2 * KEPT_BYTES) > 0:
+        lost = self._size - 2 * KEPT_BYTES
+        if lost > 0:
             self._append(f"\n[{lost:,} {LEFT_OUT}]\n".encode())
         self._append(self._end)
 

@@ -103,7 +103,8 @@ def _diagnose(counters: Mapping[str, float], numbers: Mapping[str, float]) -> It
         yield f"The grid fills only {counters['ncu_waves']:.2f} of a wave. Launch more blocks."
     elif peak < _BUSY_PCT and counters.get("ncu_occupancy_pct", 100) < 50:
         yield f"Occupancy is {counters['ncu_occupancy_pct']:.0f}%. More warps on each SM would hide more latency."
-    if (conflicts := counters.get("ncu_bank_conflicts", 0) / max(counters.get("ncu_shared_wavefronts", 0), 1)) > 0.2:
+    conflicts = counters.get("ncu_bank_conflicts", 0) / max(counters.get("ncu_shared_wavefronts", 0), 1)
+    if conflicts > 0.2:
         yield f"Bank conflicts are {conflicts:.0%} of its shared memory traffic. Pad or swizzle the tiles."
 
 

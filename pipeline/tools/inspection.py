@@ -34,14 +34,16 @@ def _required(arguments: ast.arguments) -> list[str]:
 
 
 def _unknown_names(function: Function, offered: Collection[str]) -> Iterator[str]:
-    if (found := _definition(function)) and not found.decorator_list:
+    found = _definition(function)
+    if found and not found.decorator_list:
         for name in _required(found.args):
             if name not in offered:
                 yield f"{function.symbol}() asks for {name!r}. Name its parameters from: {', '.join(offered)}"
 
 
 def _call_mistakes(call: Call) -> Iterator[str]:
-    if not (found := _definition(call.function)):
+    found = _definition(call.function)
+    if not found:
         return
     if any(
         re.match(r"(triton\.(jit|autotune|heuristics)|cuda\.jit)\b", ast.unparse(it)) for it in found.decorator_list

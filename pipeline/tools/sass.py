@@ -59,7 +59,8 @@ def read_listing(listing: str) -> dict[str, list[str]]:
 
 def machine_code(plan: Plan) -> Iterator[MachineCode]:
     """Of a `launch`, its kernel. Of a `launcher`, all the kernels in its library."""
-    if not (cuobjdump := find_tool("cuobjdump")):
+    cuobjdump = find_tool("cuobjdump")
+    if not cuobjdump:
         raise UsageError("cuobjdump was not found. It comes with the CUDA toolkit; put it and nvdisasm on PATH.")
     for unit in plan.units:
         binary = build(unit)

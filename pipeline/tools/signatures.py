@@ -57,7 +57,8 @@ def _listed(tokens: Tokens, start: int) -> Iterator[list[str]]:
         word = tokens[position]
         is_end = word == ")" or (word == ">" and not depth)
         if is_end or (word == "," and not depth):
-            if (words := tokens.words[first:position]) not in ([], ["void"]):
+            words = tokens.words[first:position]
+            if words not in ([], ["void"]):
                 yield words
             first = position + 1
         if is_end:

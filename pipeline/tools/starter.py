@@ -26,7 +26,8 @@ def _dtype(cpp: str) -> tuple[str, int] | None:
         return _FLOATS[cpp.lstrip("_")], 1
     if exact := re.fullmatch(r"(u?int(?:8|16|32|64))_t", cpp):
         return exact[1], 1
-    if (vector := re.fullmatch(r"(\w+)([1-4])", cpp)) and (element := _dtype(vector[1])):
+    vector = re.fullmatch(r"(\w+)([1-4])", cpp)
+    if vector and (element := _dtype(vector[1])):
         return element[0], int(vector[2])
     words = re.sub(r"\bu(?=char|short|int|long)", "unsigned ", cpp).split()
     if not words or not set(words) <= {*_INTEGERS, "int", "signed", "unsigned"}:

@@ -21,7 +21,8 @@ def _batches(pipe: Connection) -> Iterator[list[str]]:
     while (first := pipe.recv()) is not None:
         batch, deadline = [first], time.monotonic() + _GATHER_S
         while pipe.poll(max(0, deadline - time.monotonic())):
-            if (trial := pipe.recv()) is None:
+            trial = pipe.recv()
+            if trial is None:
                 yield batch
                 return
             batch.append(trial)

@@ -62,11 +62,13 @@ class ClientBackend:
         return {str(found.experiment_id): found.name for found in self._pages(self._mlflow.search_experiments)}
 
     def experiment(self, name: str) -> str:
-        if not (found := self._client().get_experiment_by_name(name)):
+        found = self._client().get_experiment_by_name(name)
+        if not found:
             try:
                 return str(self._client().create_experiment(name, self._artifacts, _KIND))
             except MlflowException as error:
-                if not (found := self._client().get_experiment_by_name(name)):  # another sweep may have been quicker
+                found = self._client().get_experiment_by_name(name)
+                if not found:  # another sweep may have been quicker
                     raise UnusableExperiment(f"the experiment {name!r} cannot be created: {error}") from None
         if found.lifecycle_stage != "active":
             raise UnusableExperiment(f"the experiment {name!r} is deleted.")

@@ -133,7 +133,8 @@ class Lookup:
         trial = trial.resolve()
         folder = SweepFolder(trial.parent.parent, trial.parent.name)
         try:
-            if not (result := folder.checked_result(trial.name)):
+            result = folder.checked_result(trial.name)
+            if not result:
                 raise Damaged(f"{trial / 'result.json'} is no file")
         except Damaged as error:
             raise UsageError(f"{error}. Use another copy of the trial, such as MLflow's.") from None

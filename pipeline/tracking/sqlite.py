@@ -55,7 +55,8 @@ class SqliteBackend:
         elsewhere = "select run_uuid from runs where artifact_uri != ? || '/' || run_uuid || '/artifacts'"
         for (run_id,) in self._db.execute(elsewhere, [root]).fetchall():
             with suppress(StoreError):
-                if (folder := LocalArtifacts(self._root, run_id).folder).is_dir():
+                folder = LocalArtifacts(self._root, run_id).folder
+                if folder.is_dir():
                     moved.append((folder.as_uri(), run_id))
         stale = "artifact_location like 'file:%/mlartifacts' and artifact_location != :root"
         if moved or self._db.execute(f"select 1 from experiments where {stale}", {"root": root}).fetchall():
@@ -96,7 +97,8 @@ class SqliteBackend:
         return list(runs.values())
 
     def run(self, run_id: str) -> Run:
-        if not (found := self._select("run_uuid = ?", [run_id])):
+        found = self._select("run_uuid = ?", [run_id])
+        if not found:
             raise StoreError(f"there is no run {run_id}. Check the run id and tracking.uri.")
         return found[0]
 

@@ -26,7 +26,8 @@ def link_to_run(context: Context, run_id: str) -> tuple[str, str]:
 
 def link_to_latest(context: Context) -> tuple[str, str]:
     """As `link_to_run`, for the store's latest sweep. A confirmation belongs to a comparison, and is never that."""
-    if not (found := [known for known in stored_sweeps(context, None) if known.kind != "confirm"]):
+    found = [known for known in stored_sweeps(context, None) if known.kind != "confirm"]
+    if not found:
         raise StoreError("it holds no sweep. Run one, or load one with `python -m pipeline sync FOLDER`.")
     return link_to_run(context, max(found, key=lambda known: known.started).word)
 

@@ -25,7 +25,9 @@ class GuardedBuffers:
         self.addresses: dict[str, int] = {}
         self._arrays = plan.arrays
         self._sizes = {name: array.nbytes + array.nbytes % 2 + 2 * guard_bytes for name, array in self._arrays.items()}
-        if (needed := sum(self._sizes.values()) + spare_bytes) > (free := device.free_bytes()):
+        needed = sum(self._sizes.values()) + spare_bytes
+        free = device.free_bytes()
+        if needed > free:
             raise Skip(f"needs {needed:,} bytes of memory on the device, and {free:,} are free")
 
     def allocate(self) -> None:

@@ -139,7 +139,8 @@ class NewValues:
         samples, excused = [], 0
         spot_check = secrets.choice(range(_EXCUSED_PAIRS + 1, _PAIRS))  # an honest kernel is mostly cleared before it
         for index in range(_PAIRS):
-            fresh = self.draw(number := self._unseen(index))
+            number = self._unseen(index)
+            fresh = self.draw(number)
             control_ms = self._control_ms(new_ms)
             samples.append(self._time_on(fresh))
             excused += not self._is_slower(samples[-1][0], control_ms)

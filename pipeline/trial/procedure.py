@@ -56,7 +56,8 @@ def _require_host_memory(problem: Problem) -> None:
     inputs, outputs = problem.inputs.values(), problem.outputs.values()
     needed = 2 * sum(array.nbytes for array in inputs)
     needed += sum(array.nbytes + 2 * (array.nbytes if array.dtype.is_integer else 8 * array.count) for array in outputs)
-    if needed > (total := host_memory()):
+    total = host_memory()
+    if needed > total:
         raise Skip(f"checking it needs {needed:,} bytes of host memory, and there are {total:,}")
 
 

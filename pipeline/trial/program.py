@@ -21,7 +21,8 @@ class Program:
             if isinstance(step, Call):
                 self.steps.append(LoadedCall(step, loader))
                 continue
-            self.steps.append(loaded := loader.load(step, binaries[step.unit]))
+            loaded = loader.load(step, binaries[step.unit])
+            self.steps.append(loaded)
             if isinstance(step, Launch):
                 self.constants += [(array.name, loaded.constants[name]) for name, array in step.constants.items()]
 

@@ -21,7 +21,8 @@ from pipeline.tuning.tuner import Tuner
 
 
 def parse_budget(text: str) -> float:
-    if not (parts := re.fullmatch(r"(\d+\.?\d*) ?(s?|m|min|h)", text.lower())) or not float(parts[1]):
+    parts = re.fullmatch(r"(\d+\.?\d*) ?(s?|m|min|h)", text.lower())
+    if not parts or not float(parts[1]):
         raise UsageError(f"budget={text} is not a time. Write it like 60s, 5m or 1h.")
     return float(parts[1]) * {"m": 60, "min": 60, "h": 3600}.get(parts[2], 1)
 

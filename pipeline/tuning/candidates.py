@@ -61,7 +61,8 @@ class Candidates:
         """The candidates that take these values, as far as the user has left them open and the YAML allows them."""
         found = []
         for number, space in self._spaces.items():
-            if (definition := self._points[number].kernel).name == kernel:
+            definition = self._points[number].kernel
+            if definition.name == kernel:
                 allowed = [name for name in space.axes if _allows(definition.kernel.params[name], params.get(name))]
                 found.append(self._admit(number, {name: params[name] for name in allowed}))
         return [index for index in found if index is not None]

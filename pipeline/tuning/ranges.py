@@ -70,7 +70,8 @@ def _remainder(left: Any, right: Any) -> Any:
 def _comparison(holds: Callable[[Any, Any], bool]) -> Any:
     def compare(left: "Range", right: object) -> bool:
         low, high = _bounds(right, left, right)
-        if (answer := holds(left.low, high)) != holds(left.high, low):
+        answer = holds(left.low, high)
+        if answer != holds(left.high, low):
             raise Undecided(left, right)
         return answer
 

@@ -141,7 +141,8 @@ def compile_unit(unit: TranslationUnit, search: SearchPath, folder: Path) -> Non
     folders = [*search.angled, *search.quoted, str(stand_ins), *nvcc.include_folders(), *environments_folders()]
     files = {"folder": str(folder), "source": SOURCE, "output": OUTPUT, "log": LOG, "printed": _PRINTED}
     for options in _attempts(unit, folders):
-        if not (status := compile_in_server((found.builtins, found.library), options=options, **files)):
+        status = compile_in_server((found.builtins, found.library), options=options, **files)
+        if not status:
             break
     opened = [line.lstrip() for line in os.fsdecode((folder / _PRINTED).read_bytes()).splitlines()]  # indented by depth
     (folder / _PRINTED).unlink()

@@ -57,7 +57,8 @@ class _Shard(submitit.helpers.Checkpointable):
         with closing(
             Pool([GpuRunner("cuda" if self.environment.target.is_gpu else "cpu")], self.folder, True, print)
         ) as pool:
-            if (found := pool.open()).toolchain != self.environment.toolchain:
+            found = pool.open()
+            if found.toolchain != self.environment.toolchain:
                 return [
                     f"a shard landed on {found}, not on one like {self.environment}. Set executor.sbatch.constraint."
                 ]
@@ -160,7 +161,8 @@ class SlurmArray:
             self._submit([_probe], self._kind)
             for _ in self._watch():
                 pass
-            if isinstance(found := self._answer(self._submitted.pop()), UsageError):
+            found = self._answer(self._submitted.pop())
+            if isinstance(found, UsageError):
                 raise found
             with replacing(record) as path:
                 path.write_bytes(pickle.dumps(found))
@@ -188,7 +190,8 @@ class SlurmArray:
     def results(self) -> Iterator[Result]:
         if self._live():  # the command that submitted them was killed
             yield from self._collect()
-        if not (jobs := list(self._pending.values())):
+        jobs = list(self._pending.values())
+        if not jobs:
             return
         for job in jobs:
             self._folder.supersede(job.name)
