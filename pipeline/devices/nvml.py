@@ -19,6 +19,8 @@ _THROTTLES = {
     0x20: "heat",
     0x40: "overheat",
     0x80: "power brake",
+    0x200: "board limit",
+    0x400: "reliability",
 }
 
 
