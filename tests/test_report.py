@@ -77,6 +77,8 @@ def resize(browser, width):
 
 def open_report(browser, folder):
     assert command(f"report {folder.path}")[0] == 0
+    browser.get("about:blank")
+    browser.get_log("browser")  # this empties it of what an earlier test's page logged
     browser.get((folder.path / "report.html").resolve().as_uri())
     resize(browser, 1280)
 
