@@ -93,6 +93,11 @@ def test_a_finding_of_an_unlisted_kind_is_still_a_finding():
     assert count == 1 and finding.startswith("Stack overflow")
 
 
+@pytest.mark.parametrize(("l2_pct", "limit"), [("78.50", "DRAM bandwidth, at 77%"), ("90.00", "L2 bandwidth, at 90%")])
+def test_traffic_that_only_passes_through_l2_is_put_down_to_dram(l2_pct, limit):
+    assert f"limited by {limit}" in read_profile(recorded("saxpy.csv").replace("76.03", l2_pct))[1]
+
+
 def test_a_sanitizers_log_gives_the_count_and_the_line():
     count, finding = read_sanitizer(recorded("memcheck.log"))
     assert count == 24 and finding.startswith("Invalid __global__ read of size 4 bytes at saxpy.cu:3 by thread (232,")

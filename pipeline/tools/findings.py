@@ -37,6 +37,7 @@ _STALLS = {
     "not_selected": "their turn to issue",
 }
 _BUSY_PCT = 60  # below this everywhere, Nsight Compute's own rules call a kernel latency-bound
+_ALIKE_PCT = 5
 _FINDING = re.compile(r"(\w+: )?(Invalid|Race|Barrier|Potential|Trace|Illegal|Warp|Mis|Out)")
 _NO_FINDING = re.compile(r"COMPUTE-SANITIZER|SUMMARY|Error:|Warning:|Target application")
 _CODE_ADDRESS = re.compile(r"at (\S.*?\+)?0x\w+ in (\S*/)?")
@@ -81,7 +82,12 @@ def read_profile(table: str) -> tuple[dict[str, float], str]:
 
 
 def _diagnose(counters: Mapping[str, float], numbers: Mapping[str, float]) -> Iterator[str]:
-    loads = sorted(((counters[key], unit) for key, unit in _UNITS.items() if key in counters), reverse=True)
+    shares = {key: counters[key] for key in _UNITS if key in counters}
+    # DRAM's traffic passes through L2, so in a streaming kernel chance decides which of the two reads higher.
+    dram, l2 = shares.get("ncu_dram_pct"), shares.get("ncu_l2_pct")
+    if dram and l2 and abs(l2 - dram) < _ALIKE_PCT:
+        del shares["ncu_l2_pct"]
+    loads = sorted(((share, _UNITS[key]) for key, share in shares.items()), reverse=True)
     missing = [unit for key, unit in _UNITS.items() if key not in counters]
     peak = loads[0][0] if loads else 0
     if peak >= _BUSY_PCT:
