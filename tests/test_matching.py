@@ -61,8 +61,8 @@ def test_a_failure_that_an_incomplete_base_lacks_is_broken():
     assert "1 broken" in text and "1 new" in text
 
 
-@pytest.mark.parametrize("version", ["1", "2"])
-def test_a_sweep_of_an_older_format_is_a_base(version):
+@pytest.mark.parametrize("version", ["1", "2", "3"])
+def test_a_sweep_of_any_format_is_a_base(version):
     base = SweepFolder(ROOT / "tests" / "formats" / version).load()
     old = next(each for each in base.results if each.status == "ok")
     counts = "warmup=1 iterations=8" if version == "1" else ""

@@ -104,7 +104,7 @@ def test_a_replay_runs_the_stored_source_and_not_the_mended_one():
     assert command("replay sweep out=again tracking.uri=none")[0] == 1 and results("again").status[0] == "wrong"
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_every_stored_format_replays_reports_and_compares(version):
     shutil.copytree(FORMAT_1.path.with_name(str(version)), "old")
     trial = results("old").query("status == 'ok'").trial.iloc[0]
