@@ -70,9 +70,7 @@ def _against_cublas(rows: pd.DataFrame) -> str:
     for types in (["bf16", "fp16"], ["tf32", "int8", "fp8"]):
         ratios = rows[rows["dtype"].isin(types) & (rows["size"] != _RAGGED)].vs_baseline
         mean = statistics.geometric_mean(ratios)
-        lines.append(
-            f"- {', '.join(types)}, without the ragged shape: geometric mean {mean:.3f}, worst {ratios.min():.3f}."
-        )
+        lines.append(f"- {', '.join(types)}, on round shapes: geometric mean {mean:.3f}, worst {ratios.min():.3f}.")
     return "\n".join(lines)
 
 
@@ -82,17 +80,19 @@ def _softmaxes(rows: pd.DataFrame) -> str:
     return _markdown(table[sorted(table.columns, key=lambda name: name == "torch_softmax")].reset_index())
 
 
-def _default_tiles(rows: pd.DataFrame) -> str:
-    times = rows[rows.status == "ok"].groupby("size", sort=False).time_ms
-    default, best = times.first(), times.min()
-    columns = {"default, µs": default * 1e3, "best, µs": best * 1e3, "slower by, %": (default / best - 1) * 100}
-    return _markdown(pd.DataFrame(columns).round(1).reset_index())
+def _model_layers(rows: pd.DataFrame) -> str:
+    parts = rows["size"].str.partition("x")
+    table = _grid(rows, rows["dtype"] + " " + parts[2], "M = " + parts[0], rows.vs_baseline.map("{:.2f}".format))
+    lines = [_markdown(table.rename_axis("N x K").reset_index()), ""]
+    for dtype, ratios in rows.groupby("dtype").vs_baseline:
+        lines.append(f"- {dtype}: geometric mean {statistics.geometric_mean(ratios):.3f}, worst {ratios.min():.3f}.")
+    return "\n".join(lines)
 
 
 _TABLES: dict[str, Callable[[pd.DataFrame], str]] = {
     "gemm_ladder": _listing,
     "gemm_vs_cublas": _against_cublas,
-    "default_tiles": _default_tiles,
+    "model_layers": _model_layers,
     "wide_gemm": _listing,
     "small_problems": _small_problems,
     "softmax_roofline": _softmaxes,
@@ -102,7 +102,8 @@ _TABLES: dict[str, Callable[[pd.DataFrame], str]] = {
 def with_tables(page: str) -> str:
     def fill(block: re.Match[str]) -> str:
         name, rows = block[1], _trials(block[1])
-        source = f"`python -m pipeline experiment={name}` on an {rows.device.iloc[0]} ([data](results/{name}.csv)):"
+        command = f"python -m pipeline experiment={name}" + " timing=quick" * (set(rows.timing) == {"quick"})
+        source = f"`{command}` on an {rows.device.iloc[0]} ([data](results/{name}.csv)):"
         return f"<!-- {name} -->\n{source}\n\n{_TABLES[name](rows)}\n<!-- end -->"
 
     return re.sub(r"<!-- (\w+) -->.*?<!-- end -->", fill, page, flags=re.DOTALL)
