@@ -32,7 +32,7 @@ def assert_builds(version, *arguments):
 
 
 def test_the_oldest_nvcc_builds_the_hopper_kernels():
-    assert_builds("12.1", "nvcc", "sm_90", "wgmma_gemm", "tf32_wgmma_gemm", "cluster_softmax", "tiled_gemm")
+    assert_builds("12.1", "nvcc", "sm_90", "wgmma_gemm", "limb_gemm", "tf32_wgmma_gemm", "cluster_softmax")
 
 
 @pytest.mark.skipif(not nvrtc.is_available(), reason="needs NVRTC")

@@ -126,8 +126,9 @@ __device__ inline void multiply_pass(S (&acc)[Count], Ring<Shape>& ring, int war
 
 // The same with two-level accumulation. While one warpgroup adds, another multiplies, so whatever else can be done
 // before a warpgroup's sums arrive is done then.
-template <class Recipe, class Shape, int Count, class Meanwhile>
-__device__ inline void two_level_pass(float (&acc)[Count], Ring<Shape>& ring, int warpgroup, int steps,
+// S is always float, but nvcc 12.1 also checks the call in a discarded branch, where it may be an integer.
+template <class Recipe, class Shape, class S, int Count, class Meanwhile>
+__device__ inline void two_level_pass(S (&acc)[Count], Ring<Shape>& ring, int warpgroup, int steps,
                                       Meanwhile meanwhile) {
   constexpr int part = stage_sums<Shape, Recipe>;
   bool is_full = false;
