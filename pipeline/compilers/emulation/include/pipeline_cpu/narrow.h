@@ -33,7 +33,8 @@ template <int Fraction_> struct Narrow {
     const unsigned rest_ = pattern_ & 0x7fff;
     float magnitude_ = bits<float>(rest_ << (23 - Fraction_)) * bits<float>((254 - bias_) << 23);
     if (rest_ >= infinity_) magnitude_ = rest_ == infinity_ ? INFINITY : NAN;
-    return pattern_ & 0x8000 ? -magnitude_ : magnitude_;
+    // The host would learn a branch on the sign, and an honest kernel would then gain from repeated inputs.
+    return bits<float>(bits<uint32_t>(magnitude_) | (pattern_ & 0x8000u) << 16);
   }
 
   Narrow& operator++() { return *this += 1; }
