@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from stat import S_ISREG
 
@@ -75,6 +75,13 @@ class Snapshot:
         content = read_file(path)
         # Neither the compilers nor Python take UTF-16, so they get a copy in UTF-8 from the mirror.
         return decode(content).encode() if content and path.endswith(_SOURCES) and b"\0" in content else content
+
+    def read_all(self, paths: Iterable[str]) -> tuple[bytes | None, ...]:
+        """As `read`, but it looks for a missing folder only once, since a thousand absent headers may name it."""
+        exists = cache(os.path.isdir)
+        return tuple(
+            self.read(path) if path in self.files or exists(path[: path.rfind("/") + 1]) else None for path in paths
+        )
 
     def root(self) -> str:
         """What to put before a path to find these contents there.

@@ -65,7 +65,7 @@ def _build(unit: TranslationUnit) -> Binary:
 def _found(unit: TranslationUnit, entry: Path) -> Snapshot | None:
     """What the compiler read beyond the planned files. None if any of that has changed since."""
     digests, search = _parsed((entry / _FOUND).read_text())
-    now = _snapshot(tuple(digests), tuple(map(unit.code.overlay.read, digests)), search)
+    now = _snapshot(tuple(digests), unit.code.overlay.read_all(digests), search)
     return now if now.digests == digests else None
 
 
