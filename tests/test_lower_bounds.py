@@ -23,6 +23,8 @@ def test_the_declared_lower_bounds_install_and_pass():
     pins = map(oldest, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
     python = Path("venv/bin/python").absolute()
     subprocess.run([sys.executable, "-m", "venv", "venv"], check=True)
-    subprocess.run([python, "-m", "pip", "install", "--quiet", *pins, "pytest", "hypothesis", "selenium"], check=True)
+    # pip would spend many minutes on finding the other packages that go with these.
+    subprocess.run([python, "-m", "pip", "install", "--quiet", "uv"], check=True)
+    subprocess.run([python, "-m", "uv", "pip", "install", *pins, "pytest", "hypothesis", "selenium"], check=True)
     files = [f"tests/test_{name}.py" for name in TESTS]
     subprocess.run([python, "-m", "pytest", "-q", "-m", "not slow and not gpu", *files], cwd=ROOT, check=True)

@@ -1,15 +1,10 @@
 """A real MLflow server on loopback: `sync`, run ids, and its UI in a real browser."""
 
-import os
-import re
 import shutil
-import subprocess
-import sys
-import tempfile
 from pathlib import Path
 
 import pytest
-from support import BRIEF, FORMAT_1, KERNELS, ROOT, cli, command, free_port, results, start, tracked, wait_for
+from support import BRIEF, FORMAT_1, KERNELS, cli, command, free_port, results, start, tracked, wait_for
 
 
 @pytest.fixture
@@ -92,15 +87,3 @@ def test_a_server_is_filled_later_serves_run_ids_and_shows_the_trials(served, re
     request.addfinalizer(lambda: browser.set_window_size(1500, 1000))
     look_around(browser, served[1])
     assert follow_description(browser, served[0], parent.info) in command(f"ui {parent.info.run_id} {store}")[1]
-
-
-@pytest.mark.slow
-def test_all_of_this_holds_on_the_oldest_mlflow():
-    oldest = re.search(r'"mlflow>=([\d.]+)', (ROOT / "pyproject.toml").read_text())[1]
-    packages = [f"{name}=={oldest}" for name in ("mlflow", "mlflow-skinny")]
-    packages += ["sqlalchemy<2.1", "protobuf<7"]  # it fails with later ones
-    subprocess.run([sys.executable, "-m", "pip", "install", "--no-deps", "--target", "oldest", *packages], check=True)
-    environment = os.environ | {"PYTHONPATH": f"{Path('oldest').resolve()}:{ROOT}"}
-    tests = [__file__, ROOT / "tests" / "test_tracking.py"]
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder:  # Chromium's socket needs a short path
-        subprocess.run([sys.executable, "-m", "pytest", f"--basetemp={folder}", *tests], env=environment, check=True)

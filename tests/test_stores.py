@@ -57,6 +57,8 @@ def test_a_sweep_and_a_store_of_an_earlier_release_sync_and_continue(release):
         pytest.skip("needs the project's history")
     Path("release").mkdir()
     subprocess.run(["tar", "-x", "-C", "release"], input=archive.stdout, check=True)
+    # Those releases need a package that this one does not.
+    subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", "--target", "release", "simpleeval"], check=True)
     words = f"-m size=8 device=cpu {BRIEF}"
     earlier = ["env", f"PYTHONPATH={Path('release').resolve()}", sys.executable, "-m", "pipeline"]
     subprocess.run([*earlier, *words.split(), "tile=4,8"], check=True)
