@@ -129,6 +129,7 @@ def test_a_night_declines_to_overlap_and_never_emulates():
         assert done.returncode == 2 and "no NVIDIA driver" in done.stderr
 
 
+@pytest.mark.slow
 def test_a_night_is_gated_on_the_last_good_one():
     codes = []
     for seconds in (0.004, 0.016, 0.017):

@@ -43,6 +43,7 @@ def assert_clean(cubins):
 
 @pytest.mark.parametrize("capability", TARGETS)
 @pytest.mark.parametrize("words", PORTABLE)
+@pytest.mark.slow
 def test_portable_kernels_compile_without_spills(words, capability):
     assert_clean(compiled(words, replace(H100, capability=capability, max_shared=TARGETS[capability])))
 

@@ -74,6 +74,7 @@ def test_cards_are_counted_within_the_visible_ones(monkeypatch):
             choose_cards(gpus)
 
 
+@pytest.mark.slow
 def test_ray_needs_no_shared_disk_and_outlives_a_node():
     pytest.importorskip("ray")
     words = f"{conv2d()} iterations=null timing.min_measure_s=0.6 timing.max_measure_s=0.6"
@@ -101,6 +102,7 @@ def test_shards_give_the_same_results():
     assert_as_on_one_card(words)
 
 
+@pytest.mark.slow
 def test_an_array_survives_preemption_and_is_not_submitted_twice():
     pytest.importorskip("submitit")
     words = f"{python_kernel(WAITS)} -m number=range(8) {OFFLINE} {SLURM}"

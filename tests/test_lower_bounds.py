@@ -27,4 +27,4 @@ def test_the_declared_lower_bounds_install_and_pass():
     subprocess.run([python, "-m", "pip", "install", "--quiet", "uv"], check=True)
     subprocess.run([python, "-m", "uv", "pip", "install", *pins, "pytest", "hypothesis", "selenium"], check=True)
     files = [f"tests/test_{name}.py" for name in TESTS]
-    subprocess.run([python, "-m", "pytest", "-q", "-m", "not slow and not gpu", *files], cwd=ROOT, check=True)
+    subprocess.run([python, "-m", "pytest", "-q", "-m", "not gpu", *files], cwd=ROOT, check=True)

@@ -61,6 +61,7 @@ def follow_description(browser, address, sweep):
     return link
 
 
+@pytest.mark.slow
 def test_a_server_is_filled_later_serves_run_ids_and_shows_the_trials(served, request):
     kernels = f"kernel=tiled_gemm,{KERNELS}/faulty_gemm.yaml fault=writes_nothing"
     Path("a.csv").write_text("1,2\n3,4\n")

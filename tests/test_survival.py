@@ -57,6 +57,7 @@ def assert_whole(folder=Path("sweep")):
         assert path.read_text().endswith(("\n", "</html>"))
 
 
+@pytest.mark.slow
 def test_a_sweep_stopped_after_four_of_nine_runs_the_other_five():
     words = "-m size=16,24,40 tile=16,32,64 device=cpu out=sweep"
     sweep = start(words)
@@ -147,6 +148,7 @@ def test_a_damaged_cache_entry_is_rebuilt(monkeypatch):
     assert command(f"size=9 device=cpu {OFFLINE}")[0] == 0
 
 
+@pytest.mark.slow
 def test_two_sweeps_share_the_store_take_turns_and_cannot_share_a_folder(kind):
     log = "with open('turns', 'a') as log:\n        log.write(f'{os.getpid()}:{number}\\n')\n    time.sleep(0.05)"
     words = f"{python_kernel(log)} -m number=range(8) {BRIEF} device={kind}"
@@ -164,6 +166,7 @@ def test_two_sweeps_share_the_store_take_turns_and_cannot_share_a_folder(kind):
     assert (len(parents), len(children)) == (2, 16)
 
 
+@pytest.mark.slow
 def test_a_silent_server_delays_a_sweep_by_under_15_s():
     with socket.create_server(("127.0.0.1", 0)) as silent:
         sweep = start(f"size=8 device=cpu {BRIEF} tracking.uri=http://user:secret@127.0.0.1:{silent.getsockname()[1]}")

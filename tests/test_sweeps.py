@@ -70,6 +70,7 @@ def test_a_sweep_in_which_nothing_ran_fails():
     assert command(f"tile=64 {OFFLINE}")[0] == 1
 
 
+@pytest.mark.slow
 def test_a_wheel_runs_from_any_folder(tmp_path, monkeypatch):
     for name in ("pipeline", "conf", "kernels"):
         shutil.copytree(ROOT / name, Path("source", name))

@@ -50,6 +50,7 @@ def test_only_a_validated_trial_wins_and_losers_leave_early():
     assert "[1/" not in command(words)[1]  # continued, it has nothing left to run
 
 
+@pytest.mark.slow
 def test_equal_leaders_are_timed_side_by_side_and_a_budget_ends_the_search():
     kernel = python_kernel("time.sleep(0.002)", values=range(900))
     assert command(f"tune {kernel} budget=3s {OFFLINE}")[0] == 0 and len(results()) < 200
