@@ -64,13 +64,16 @@ def _small_problems(rows: pd.DataFrame) -> str:
     return _markdown(table)
 
 
+def _mean_and_worst(label: str, ratios: pd.Series) -> str:
+    return f"- {label}: geometric mean {statistics.geometric_mean(ratios):.3f}, worst {ratios.min():.3f}."
+
+
 def _against_cublas(rows: pd.DataFrame) -> str:
     cells = rows.vs_baseline.map("{:.2f}".format) + " (" + rows.tflops.map("{:.0f}".format) + ")"
     lines = [_markdown(_grid(rows, rows["size"], rows["dtype"] + " " + rows.layout, cells).reset_index()), ""]
     for types in (["bf16", "fp16"], ["tf32", "int8", "fp8"]):
         ratios = rows[rows["dtype"].isin(types) & (rows["size"] != _RAGGED)].vs_baseline
-        mean = statistics.geometric_mean(ratios)
-        lines.append(f"- {', '.join(types)}, on round shapes: geometric mean {mean:.3f}, worst {ratios.min():.3f}.")
+        lines.append(_mean_and_worst(f"{', '.join(types)}, on round shapes", ratios))
     return "\n".join(lines)
 
 
@@ -85,7 +88,7 @@ def _model_layers(rows: pd.DataFrame) -> str:
     table = _grid(rows, rows["dtype"] + " " + parts[2], "M = " + parts[0], rows.vs_baseline.map("{:.2f}".format))
     lines = [_markdown(table.rename_axis("N x K").reset_index()), ""]
     for dtype, ratios in rows.groupby("dtype").vs_baseline:
-        lines.append(f"- {dtype}: geometric mean {statistics.geometric_mean(ratios):.3f}, worst {ratios.min():.3f}.")
+        lines.append(_mean_and_worst(str(dtype), ratios))
     return "\n".join(lines)
 
 
