@@ -31,13 +31,17 @@ from pipeline.planning.expansion import plan_sweep
 from pipeline.planning.restore import restore
 
 # 3 would be the fastest, but is wrong; 4 is nearly as fast, and goes wrong only in the final's longer runs.
-SLEEPS = """run.calls = getattr(run, 'calls', 0) * (getattr(run, 'last', 0) == number) + 1; run.last = number
+# It counts the calls in a row on one input, of which a screening makes at most 24. Its total has no such bound, since
+# on a busy host it takes a closer look at new values.
+SLEEPS = """this = (number, x.tobytes())
+    run.calls = run.calls + 1 if getattr(run, 'last', None) == this else 1
+    run.last = this
     time.sleep([0.03, 0.008, 0.02, 0, 0.002, 0.04][number])
-    x = x + (number == 3 or (number == 4 and run.calls > 20))"""
+    x = x + (number == 3 or (number == 4 and run.calls > 30))"""
 
 
 def test_only_a_validated_trial_wins_and_losers_leave_early():
-    words = f"tune {python_kernel(SLEEPS, values=range(6))} size=8,9 {OFFLINE} iterations=25"
+    words = f"tune {python_kernel(SLEEPS, values=range(6))} size=8,9 {OFFLINE} iterations=35"
     code, text = command(words)
     rows = results().query("size == '9'")
     assert code == 1 and text.count("Tried 6 of 6") == 2 and "copy int32 9: host number=1" in text
