@@ -224,6 +224,18 @@ def test_blocks_and_one_long_line_lose_nothing():
     assert "line 400001" in refusal()
 
 
+@pytest.mark.parametrize("label", ["", "p;"])
+@pytest.mark.parametrize("count", range(28, 38))
+def test_a_line_is_read_the_same_wherever_a_block_ends(count, label, monkeypatch):
+    monkeypatch.setattr("pipeline.data.text._BLOCK", 32)
+    options, row = TextOptions(decimal="comma", index=bool(label), header=False), label + "1,5;" * count
+    Path("a.csv").write_text(f"{row}1 234,5\n" * 2)
+    assert read_table(Path("a.csv"), "a", options).values.tolist() == [[1.5] * count + [1234.5]] * 2
+    Path("a.csv").write_text(f"{row}2\n{row}x")
+    with pytest.raises(UsageError, match=rf"line 2: 'x' .*column {count + bool(label) + 1}\)"):
+        read_table(Path("a.csv"), "a", options)
+
+
 @pytest.mark.parametrize("name", ["é a=1.npy", "~a.npy", "a, b (1).npy", "~/in home.npy"])
 def test_paths_may_hold_anything(name, monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path))

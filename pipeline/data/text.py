@@ -36,7 +36,8 @@ def read_delimited(path: Path, name: str, options: TextOptions) -> Table:
     try:
         layout = Layout(sample, options, f"read.{name}")
         text = re.sub(comment, lambda found: _emptied(found, layout, options.skip), text)
-        values, rows, ragged = _read_rows(text, layout)
+        values, widths = _read_cells(text, layout)
+        ragged, rows = _raggedness(text, layout, widths), np.count_nonzero(widths)
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
     above = {number: line.translate(UNMASK).strip() for number, line in sample.items() if number < layout.first_line}
@@ -86,18 +87,12 @@ def _emptied(comment: re.Match[str], layout: Layout, skip: int) -> str:
     return "\n"
 
 
-def _blocks(text: str, layout: Layout) -> Iterator[tuple[str, bool]]:
-    """Gives the data in pieces, and whether each stops inside a line, for a vector may be one very long line."""
-    separator = DELIMITERS[layout.delimiter] or " "
-    gap = re.compile(rf'(?<=[\d"]){re.escape(separator)}(?= *[-+.\d"])|\n|\Z')
-    start, labels = _line(text, layout.first_line).start() + 1, ""
-    while start < len(text):
-        end = text.find("\n", start + _BLOCK, start + 4 * _BLOCK)
-        if end < 0:
-            end = next(gap.finditer(text, start + 4 * _BLOCK)).start()
-        is_cut = text.startswith(separator, end)
-        yield labels + text[start:end], is_cut
-        start, labels = end + 1, f"label{separator}" * layout.labels if is_cut else ""
+def _blocks(text: str, layout: Layout) -> Iterator[str]:
+    """Gives the data in runs of whole lines. A very long line, such as a vector's, is cut between two numbers."""
+    separator = re.escape(DELIMITERS[layout.delimiter] or " ")
+    gap = r"\n" if layout.labels else rf'\n|(?<=[\d"]){separator}(?= *[-+.\d"].*?{separator})'
+    block = re.compile(rf"(?s:.{{1,{_BLOCK}}})(?:(?<=\n)|\Z)|.{{{_BLOCK}}}.*?(?:{gap}|\Z)")
+    return (found[0] for found in block.finditer(text, _line(text, layout.first_line).start() + 1))
 
 
 def _split(lines: Any, separator: str | None) -> Any:
@@ -110,37 +105,37 @@ def _split(lines: Any, separator: str | None) -> Any:
     return compute.split_pattern(compute.ascii_rtrim(lines, f'"{separator}'), separator)
 
 
-def _read_rows(text: str, layout: Layout) -> tuple[np.ndarray, int, str]:
-    """Gives all the numbers, the count of rows, and a complaint if the rows differ in length."""
-    separator = DELIMITERS[layout.delimiter]
-    pieces, number, ragged = [np.empty(0, bool)], layout.first_line, ""
-    count = width = carried = 0  # `carried` counts the numbers of a line that the last block cut
-    for block, is_cut in _blocks(text, layout):
+def _read_cells(text: str, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
+    """Gives all the numbers, and each line's count of cells by the line's number."""
+    separator, number = DELIMITERS[layout.delimiter], layout.first_line
+    pieces, widths = [np.empty(0, bool)], np.zeros(text.count("\n") + 2, np.int32)
+    for block in _blocks(text, layout):
         lines = compute.utf8_rtrim(compute.split_pattern([block], "\n").flatten(), f" \t\f\xa0{separator or ''}")
-        is_row = compute.not_equal(lines, "").to_numpy(zero_copy_only=False)
+        is_row = compute.not_equal(lines, "")
         numbers, rows = number + np.flatnonzero(is_row), _split(lines.filter(is_row), separator)
         data = compute.list_slice(rows, layout.labels) if layout.labels else rows
-        widths, cells = compute.list_value_length(data).to_numpy().copy(), data.flatten()
-        values = _parse(cells, layout)
-        if values is None:
+        cells = data.flatten()
+        if (values := _parse(cells, layout)) is None:
             bad = bisect_left(range(len(cells)), True, key=lambda at: _parse(cells[: at + 1], layout) is None)
-            row = np.searchsorted(widths.cumsum(), bad, side="right")
-            column = layout.labels + bad - widths[:row].sum() + (0 if row else carried)
+            row = data.value_parent_indices()[bad].as_py()
+            column = layout.labels + widths[numbers[row]] + bad - data.offsets[row].as_py()
             raise _refusal(text, layout, numbers[row], column, cells[bad].as_py())
         pieces.append(values)
-        widths[:1] += carried
-        widths, carried = (widths[:-1], widths[-1]) if is_cut else (widths, 0)
-        width = width or widths[:1].sum()
-        odd = np.flatnonzero((widths != width) | (widths == 0))
-        if odd.size and not ragged:
-            odd_line, odd_width = numbers[odd[0]], widths[odd[0]]
-            separators = {_line(text, at)[0].count(separator or "\n") for at in (layout.first_line, odd_line)}
-            if not odd_width or (separator and len(separators) == 1):  # then the shorter row ends in an empty cell
-                short_line = odd_line if odd_width <= width else layout.first_line
-                raise _refusal(text, layout, short_line, layout.labels + min(width, odd_width), "")
-            ragged = f"line {odd_line} has {odd_width} numbers, and the first has {width}"
-        number, count = number + block.count("\n") + (not is_cut), count + len(widths)
-    return np.concatenate(pieces), count, ragged
+        widths[numbers] += compute.list_value_length(rows).to_numpy()
+        number += block.count("\n")
+    return np.concatenate(pieces), widths
+
+
+def _raggedness(text: str, layout: Layout, widths: np.ndarray) -> str:
+    """Says where the rows first differ in length, if they do. One that ends in an empty cell is refused."""
+    first, labels, separator = layout.first_line, layout.labels, DELIMITERS[layout.delimiter]
+    odd = int(np.argmax((widths > 0) & ((widths != widths[first]) | (widths <= labels))))
+    if not odd:
+        return ""
+    short = odd if widths[odd] <= widths[first] else first
+    if widths[short] <= labels or (separator and len({_line(text, at)[0].count(separator) for at in (first, odd)}) < 2):
+        raise _refusal(text, layout, short, max(widths[short], labels), "")
+    return f"line {odd} has {widths[odd] - labels} numbers, and the first has {widths[first] - labels}"
 
 
 def _parse(cells: Any, layout: Layout) -> np.ndarray | None:
