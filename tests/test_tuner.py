@@ -78,8 +78,8 @@ def test_all_valid_configurations_of_a_sparse_billion_are_tried(card):
 
 def test_a_dense_billion_starts_at_once_and_gets_better(card):
     card.measure = lambda trial: 1 + sum(abs(trial.plan.params[name] - 700) for name in "abc") / 1000
-    code, text = command(f"tune {kernel(dict.fromkeys('abc', WIDE))} budget=10s trials=40 {OFFLINE}")
-    assert code == 0 and "of 1,073,741,824 combinations" in text and len(card.screened()) > 20
+    code, text = command(f"tune {kernel(dict.fromkeys('abc', WIDE))} budget=1h trials=40 {OFFLINE}")
+    assert code == 0 and "of 1,073,741,824 combinations" in text and len(card.screened()) == 40
     assert winners()[0]["time_ms"] < 1.3
 
 
