@@ -30,6 +30,10 @@ class DType:
     def __hash__(self) -> int:
         return hash(self.name)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """In another process it is that process's own object, so that `T is fp32` holds there too."""
+        return _named, (self.name,)
+
     def __getitem__(self, shape: int | tuple[int, ...]) -> "Array":
         extents = shape if isinstance(shape, tuple) else (shape,)
         if not all(isinstance(extent, int) and extent > 0 for extent in extents):
@@ -163,6 +167,10 @@ ALIASES = {
     "bfloat16": "bf16",
     "int": "int32",
 }
+
+
+def _named(name: str) -> DType:
+    return BOOL if name == BOOL.name else DTYPES[name]
 
 
 def parse_dtype(name: object) -> DType:
