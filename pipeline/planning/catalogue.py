@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -108,14 +109,13 @@ class Catalogue:
     def kernel(self, kernel: object) -> Definition:
         text = self.text(kernel)
         if text not in self._definitions:
-
-            def chosen(name: str) -> Definition:
-                return self.kernel(text.chosen.get(name) or (text.path.parent / name if is_path(name) else name))
-
             named = replace(text, name=text.name or self._longer_names.get(text.path, ""))
             sources = text.sources or self._sources
-            self._definitions[text] = define(named, sources, lambda name: self.find("op", name), chosen)
+            self._definitions[text] = define(named, sources, partial(self.find, "op"), partial(self._chosen, text))
         return self._definitions[text]
+
+    def _chosen(self, chooser: KernelYaml, name: str) -> Definition:
+        return self.kernel(chooser.chosen.get(name) or (chooser.path.parent / name if is_path(name) else name))
 
     def pytorch_baseline(self, reference: Reference, kernel: Definition, folders: Iterable[Path]) -> Definition:
         """A function that asks for the kernel's inputs by name, and returns its outputs."""
