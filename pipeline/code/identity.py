@@ -14,7 +14,7 @@ LOCATION = {"location": True}
 
 
 class HashedOnce:
-    """A base for frozen dataclasses that many trials share."""
+    """A base for frozen dataclasses that many trials share, or that are hashed again and again."""
 
     @cached_property
     def identity(self) -> str:

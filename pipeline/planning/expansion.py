@@ -27,7 +27,7 @@ class SweepPlanner:
     """Plans points for one device, all at once or one at a time."""
 
     def __init__(self, target: Target) -> None:
-        self._target, self._problems, self._packer = target, Problems(target.is_gpu), Packer()
+        self.target, self._problems, self._packer = target, Problems(target.is_gpu), Packer()
         self._problem_ids: dict[int, str] = {}
         self._baselines: dict[tuple[object, ...], Plan] = {}
         self._trials: dict[tuple[object, ...], Trial] = {}
@@ -43,20 +43,23 @@ class SweepPlanner:
         return self._problem_ids[id(problem)]
 
     def requirements(self, point: Point) -> tuple[list[str], Scope]:
-        return requirements(point.kernel, self.problem(point), point.params, self._target)
+        return requirements(point.kernel, self.problem(point), point.params, self.target)
 
     def plan(self, point: Point) -> Plan:
-        return make_plan(point.kernel, self.problem(point), point.params, self._target, point.compiler)
+        return make_plan(point.kernel, self.problem(point), point.params, self.target, point.compiler)
 
     def trials(self, point: Point) -> list[Trial]:
         """The baseline's trial if there is one, and then the point's own. Equal trials are the same object."""
-        if point.objective == "energy" and not self._target.is_gpu:
+        if point.objective == "energy" and not self.target.is_gpu:
             raise UsageError("objective=energy needs a GPU's energy counter, and this is emulated. Set objective=time.")
         own = self.plan(point)
         if not point.baseline:
             return [self._trial(point, point.kernel, own, None)]
         peer = self._baseline_plan(point, point.baseline)
         return [self._trial(point, point.baseline, peer, peer), self._trial(point, point.kernel, own, peer)]
+
+    def plan_all(self, points: Iterable[Point]) -> PlannedSweep:
+        return joined([self.planned([trial for point in points for trial in self.trials(point)])])
 
     def planned(self, trials: Sequence[Trial]) -> PlannedSweep:
         """These trials, with the inputs and notices of all the problems that have been made so far."""
@@ -83,7 +86,7 @@ class SweepPlanner:
             if theirs != ours:
                 values = (*point.problem.values, *problem.sizes.items())
                 problem = self._problems.make(baseline, replace(point.problem, dtype=problem.dtype.name, values=values))
-            self._baselines[key] = make_plan(baseline, problem, point.baseline_params, self._target, point.compiler)
+            self._baselines[key] = make_plan(baseline, problem, point.baseline_params, self.target, point.compiler)
         return self._baselines[key]
 
     def _trial(self, point: Point, definition: Definition, plan: Plan, baseline: Plan | None) -> Trial:
@@ -110,7 +113,7 @@ class SweepPlanner:
                 baseline=baseline,
                 problem_id=problem_id,
                 objective=point.objective,
-                compiler=point.compiler if self._target.is_gpu else "",
+                compiler=point.compiler if self.target.is_gpu else "",
                 tools=("compute-sanitizer",) if point.sanitize and plan.steps else (),
                 config=config | problem.options | plan.params,
                 archive=self._packer.pack(point, definition, plan, baseline, figures),
@@ -119,12 +122,20 @@ class SweepPlanner:
         return self._trials[key]
 
 
+def joined(parts: Sequence[PlannedSweep]) -> PlannedSweep:
+    """Each distinct trial once. Those of one problem come together, after their baseline, to share its references."""
+    groups: dict[str, dict[str, Trial]] = {}
+    for trial in (trial for part in parts for trial in part.trials):
+        groups.setdefault(trial.problem_id, {}).setdefault(trial.identity, trial)
+    return PlannedSweep(
+        trials=[trial for group in groups.values() for trial in group.values()],
+        input_arrays={digest: values for part in parts for digest, values in part.input_arrays.items()},
+        notices=list(dict.fromkeys(notice for part in parts for notice in part.notices)),
+    )
+
+
 def plan_sweep(points: Sequence[Point], target: Target, typed_keys: Iterable[str] = ()) -> PlannedSweep:
-    """Trials of one problem come together, after their baseline, so that they share its references."""
     planner = SweepPlanner(target)
-    groups: dict[str, dict[int, Trial]] = {}
-    for point in points:
-        for trial in planner.trials(point):
-            groups.setdefault(trial.problem_id, {})[id(trial)] = trial
+    planned = planner.plan_all(points)
     planner.check_inputs_are_read(points, typed_keys)
-    return planner.planned([trial for group in groups.values() for trial in group.values()])
+    return planned

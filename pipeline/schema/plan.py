@@ -201,7 +201,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Trial:
+class Trial(HashedOnce):
     plan: Plan
     settings: Settings
     figures: Function | None = None
