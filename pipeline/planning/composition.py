@@ -17,6 +17,7 @@ from pipeline.code.files import CONF, read_yaml
 from pipeline.code.sources import is_function
 from pipeline.errors import UsageError, unknown
 from pipeline.planning.catalogue import Catalogue
+from pipeline.planning.definition import as_plain_data
 from pipeline.planning.experiments import Experiment, no_experiment, read_experiment
 from pipeline.planning.overrides import MAX_TRIALS, parse_override
 from pipeline.planning.points import RESERVED_KEYS, Point, PointMaker
@@ -63,6 +64,11 @@ class SweepConfig:
         )
         self.catalogue.tell_apart(kernel for kernel in kernels if kernel and not is_function(kernel))
         return [point for layout in layouts for point in self._points(*layout)]
+
+    @property
+    def is_text(self) -> bool:
+        """Whether a command line could have said all of it: it holds no array, callable or stored trial."""
+        return not self.stored and as_plain_data(self.axes) == self.axes
 
     @property
     def _typed(self) -> Axes:

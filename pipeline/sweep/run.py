@@ -13,6 +13,7 @@ from pipeline.code.archive import Freshness
 from pipeline.devices.architectures import nominal_target
 from pipeline.planning.composition import SweepConfig
 from pipeline.planning.expansion import PlannedSweep, plan_sweep
+from pipeline.planning.parallel import plan_in_parallel
 from pipeline.planning.points import options_of
 from pipeline.results.folder import Sweep, SweepFolder
 from pipeline.results.record import Result, write_results
@@ -35,7 +36,8 @@ def run_sweep(config: SweepConfig, listener: Listener, kind: str = "sweep") -> S
     if options.executor.name == "slurm":  # a mistake should not have to wait in the queue to be found
         plan_sweep(points[:100], Target("") if options.device == "cpu" else nominal_target("sm_90"))
     with SweepRun.open(kind, options, listener) as run:
-        return run.carry_out(plan_sweep(points, run.environment.target, config.axes))
+        plan = plan_in_parallel if config.is_text else plan_sweep
+        return run.carry_out(plan(points, run.environment.target, config.axes))
 
 
 class SweepRun:
