@@ -25,7 +25,6 @@ from pipeline.schema.dtypes import DTYPES
 TIMINGS = Path(__file__).parent / "timings" / "wgmma_gemm.csv"
 _SMS = nominal_target("sm_90").sms  # of the card that the timings are from
 _PROBLEM, _PARAMETERS = ["dtype", "layout", "size"], [*Tiling._fields, "stages"]
-_FOLDS = 4
 
 
 def record(timings: pd.DataFrame) -> pd.DataFrame:
@@ -86,11 +85,8 @@ def main() -> None:
     for name, value in constants._asdict().items():
         text = re.sub(rf"(?m)^(    {name}: float = )\S+", rf"\g<1>{float(f'{value:.3g}'):g}", text)
     source.write_text(text)
-
-    fold = timings.groupby(_PROBLEM).ngroup() % _FOLDS
-    held_out = [losses(timings[fold == index], fit(timings[fold != index])) for index in range(_FOLDS)]
+    # The fit starts from constants that have seen all these problems, so none of them can serve as a held-out test.
     print("Fitted:", _summary(losses(timings, constants)))
-    print("Left out of the fit:", _summary(pd.concat(held_out)))
 
 
 if __name__ == "__main__":
