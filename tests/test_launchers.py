@@ -52,10 +52,11 @@ def test_the_signature_is_checked(step, message):
         build(plan(launcher(before="void prepare(int) {}", **step))[0].plan.units[0])
 
 
-def test_a_library_beside_the_yaml_is_linked_and_found_again():
-    write("lib/two.cpp", "int two() { return 2; }")
-    subprocess.run(["g++", "-shared", "-fPIC", "lib/two.cpp", "-o", "lib/libtwo.so"], check=True)
-    words = launcher("n *= two(); " + GO, before="int two();", link="two", flags="-Llib")
+@pytest.mark.parametrize(("folder", "flags"), [("lib", "-Llib"), ("Jo's libs, 2", ["--library-path", "Jo's libs, 2"])])
+def test_a_library_beside_the_yaml_is_linked_and_found_again(folder, flags):
+    write(f"{folder}/two.cpp", "int two() { return 2; }")
+    subprocess.run(["g++", "-shared", "-fPIC", "two.cpp", "-o", "libtwo.so"], cwd=folder, check=True)
+    words = launcher("n *= two(); " + GO, before="int two();", link="two", flags=flags)
     assert Library(build(plan(words)[0].plan.units[0])).function("pipeline_launcher")
 
 

@@ -13,6 +13,7 @@ from pipeline.schema.plan import TranslationUnit
 
 # Hidden, what a launcher never reaches is dropped, such as a main() with libraries of its own to link.
 _HOST_FLAGS = "-fPIC,-fvisibility=hidden,-fno-gnu-unique,-ffunction-sections,-fdata-sections"
+_LINK_FOLDERS = "link_folders.txt"
 
 
 def find_tool(name: str) -> str | None:
@@ -82,14 +83,17 @@ def _library_options(unit: TranslationUnit, folder: Path) -> list[str]:
         f"-Xcompiler={_HOST_FLAGS}",
         "-Xlinker=--gc-sections,--no-as-needed,--wrap=exit",
     ]
-    own = _link_folders(unit)
-    options += [f"-Xlinker=-rpath,{name}" for name in (*own, *library_folders())]
-    return [*options, *(f"-L{name}" for name in (".", *own)), *(f"-l{name}" for name in unit.link)]
+    if own := _link_folders(unit):  # nvcc splits options at commas and spaces, so the host's compiler reads these
+        escaped = [re.sub(r"(\W)", r"\\\1", name) for name in own]
+        (folder / _LINK_FOLDERS).write_bytes(os.fsencode(" ".join(f"-L{it} -Xlinker -rpath={it}" for it in escaped)))
+        options.append(f"-Xcompiler=@{_LINK_FOLDERS}")
+    options += [f"-Xlinker=-rpath,{name}" for name in library_folders()]
+    return [*options, "-L.", *(f"-l{name}" for name in unit.link)]
 
 
 def _link_folders(unit: TranslationUnit) -> list[str]:
     """The folders of -L, which start from the YAML's as those of -I do."""
-    names = re.findall(r"(?:^| )(?:-L ?|--library-path[= ])(\S+)", " ".join(unit.flags))
+    names = re.findall(r"(?:^|\0)(?:-L\0?|--library-path[=\0])([^\0]+)", "\0".join(unit.flags))
     return [os.path.normpath(unit.folder / os.path.expanduser(name)) for name in names]  # noqa: PTH111
 
 
