@@ -91,7 +91,7 @@ def _blocks(text: str, layout: Layout) -> Iterator[str]:
     """Gives the data in runs of whole lines. A very long line, such as a vector's, is cut between two numbers."""
     separator = re.escape(DELIMITERS[layout.delimiter] or " ")
     gap = r"\n" if layout.labels else rf'\n|(?<=[\d"]){separator}(?= *[-+.\d"].*?{separator})'
-    block = re.compile(rf"(?s:.{{1,{_BLOCK}}})(?:(?<=\n)|\Z)|.{{{_BLOCK}}}.*?(?:{gap}|\Z)")
+    block = re.compile(rf"(?s:.{{0,{_BLOCK}}})\n|.{{1,{_BLOCK}}}.*?(?:{gap}|\Z)")
     return (found[0] for found in block.finditer(text, _line(text, layout.first_line).start() + 1))
 
 
