@@ -160,6 +160,12 @@ def test_comments_are_dropped(comment, rows):
     assert read_table(Path("a.csv"), "a", TextOptions()).values[:, 0].tolist() == [1.5, 1.5]
 
 
+@pytest.mark.parametrize("empty", [",", ";;", " | "])
+def test_a_row_of_separators_is_empty_in_a_single_column_too(empty):
+    Path("a.csv").write_text(f"1.5\n{empty}\n2.5\n{empty}\n")
+    assert read()[0] == [[1.5], [2.5]]
+
+
 def test_a_space_groups_thousands_only_where_it_is_no_delimiter():
     for text, row in {"1,5 234,5": [1.5, 234.5], "1 234,5;2 345,5": [1234.5, 2345.5]}.items():
         Path("a.csv").write_text(text)

@@ -18,6 +18,7 @@ from pipeline.errors import UsageError
 from pipeline.system.text import decode
 
 _BLOCK = 2**20  # characters
+_BETWEEN_CELLS = " \t,;|"  # a line of nothing else is an empty row, whatever the delimiter
 # A line that begins with # is a comment, unless it begins with an error such as #DIV/0! or #N/A.
 _COMMENT = r"\n[ \t]*#(?!N/A|#*[,;]|[¡¿]?[^\W\da-z]([^\sa-z,;|]*[!?]|/\w)(?! *[^\W\d])).*"
 _COMMENT_AMONG_LABELS = r'\n[ \t]*#(?!\S.*[,;|\t ]"?[-+.]*\d).*'  # with `index` set, #tag is a label too
@@ -70,7 +71,7 @@ def _sample(text: str, comment: str, skip: int) -> dict[int, str]:
     """Gives the first lines that hold cells, by their numbers."""
     lines: dict[int, str] = {}
     for number, line in enumerate(re.finditer(rf"\n(.{{0,{_BLOCK}}})", text), 1):
-        if number > skip and line[1].strip(" \t,;|") and not re.match(comment, line[0]):
+        if number > skip and line[1].strip(_BETWEEN_CELLS) and not re.match(comment, line[0]):
             lines[number] = line[1] if len(line[1]) < _BLOCK else re.sub(r"[^\s,;|]{0,40}$", "", line[1])
             if len(lines) == 100 or (len(lines) > 4 and sum(map(len, lines.values())) > _BLOCK):
                 break
@@ -111,7 +112,7 @@ def _read_cells(text: str, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
     pieces, widths = [np.empty(0, bool)], np.zeros(text.count("\n") + 2, np.int32)
     for block in _blocks(text, layout):
         lines = compute.utf8_rtrim(compute.split_pattern([block], "\n").flatten(), f" \t\f\xa0{separator or ''}")
-        is_row = compute.not_equal(lines, "")
+        is_row = compute.not_equal(compute.ascii_rtrim(lines, _BETWEEN_CELLS), "")
         numbers, rows = number + np.flatnonzero(is_row), _split(lines.filter(is_row), separator)
         data = compute.list_slice(rows, layout.labels) if layout.labels else rows
         cells = data.flatten()
