@@ -166,6 +166,11 @@ def test_a_row_of_separators_is_empty_in_a_single_column_too(empty):
     assert read()[0] == [[1.5], [2.5]]
 
 
+def test_a_comma_inside_quotes_never_separates():
+    Path("a.csv").write_text('x\n"1,5",\n"2,25",\n')
+    assert read()[0] == [[1.5], [2.25]]
+
+
 def test_a_space_groups_thousands_only_where_it_is_no_delimiter():
     for text, row in {"1,5 234,5": [1.5, 234.5], "1 234,5;2 345,5": [1234.5, 2345.5]}.items():
         Path("a.csv").write_text(text)

@@ -170,7 +170,8 @@ class Layout:
         if self._options.decimal:
             return self._options.decimal == "comma"
         advice = f"Set {self.key}.decimal=comma or =point."
-        if self.delimiter == "comma" and all(_ONE_OR_TWO.fullmatch(",".join(row)) for row in rows):
+        has_bare_comma = self.delimiter == "comma" and any(len(row) > 1 for row in rows)
+        if has_bare_comma and all(_ONE_OR_TWO.fullmatch(",".join(row)) for row in rows):
             has_whole_numbers = 1 in map(len, rows[:-1])
             for row in rows:
                 if len(row) == 2 and (has_whole_numbers or _LIKELY_ONE.search(",".join(row))):
