@@ -154,3 +154,32 @@ def test_derive_choose_and_shadowed_names(cpu):
     assert results().block[2] == 16
     shutil.rmtree("small")
     assert command(f"replay sweep/trials/{results().trial[0]} out=again tracking.uri=none")[0] == 0
+
+
+def test_a_rule_may_compute_with_numpy(cpu):
+    write(
+        "rule.py",
+        """
+        import numpy as np
+        def derive(n):
+            return {"block": np.minimum(n, 32), "blocks": (np.int32(-(-n // 32)), 1), "fits": np.int64(n) < 100}
+        def choose(n):
+            return ("small/k.yaml", {"block": np.int64(2)}) if n < 8 else None
+        """,
+    )
+    doubling(LAUNCH | {"grid": "cdiv(n, block)", "block": "block"}, folder="small", params={"block": 1})
+    rules = {"derive": "rule.py:derive", "choose": "rule.py:choose", "require": ["fits"]}
+    kernel = doubling(LAUNCH | {"grid": "blocks", "block": "block"}, params={"block": {"values": [8]}}, **rules)
+    assert command(f"kernel={kernel} -m size=4,40,128 device=cpu {OFFLINE}")[0] == 0
+    assert list(results().status) == ["ok", "ok", "skipped"] and results().block[1] == 32
+
+
+@pytest.mark.parametrize("value", ["{1, 2}", "np.arange(2)", "(1, object())"])
+@pytest.mark.parametrize("key", ["derive", "choose"])
+def test_a_parameter_that_cannot_be_stored_is_refused(key, value):
+    answer = {"derive": f"{{'block': {value}}}", "choose": f"'small/k.yaml', {{'block': {value}}}"}[key]
+    write("rule.py", f"import numpy as np\ndef rule():\n    return {answer}\n")
+    doubling(LAUNCH, folder="small", params={"block": 1})
+    kernel = doubling(LAUNCH, params={"block": 1}, **{key: "rule.py:rule"})
+    with pytest.raises(pipeline.UsageError, match=r"parameter block .* Give it a number"):
+        plan(f"kernel={kernel} size=4")

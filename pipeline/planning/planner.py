@@ -4,7 +4,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from pipeline.code.functions import load, namespace_of, parameters, run_in
+from pipeline.code.identity import identity
 from pipeline.code.sources import Function
 from pipeline.errors import Skip, UsageError
 from pipeline.planning.definition import TARGET_NAMES, WORKER_NAMES, Definition
@@ -38,7 +41,7 @@ def make_plan(
         if not kernel.steps:
             raise Skip("chose no kernel for this problem")
         _derive(definition, scope, params)
-        plan = replace(plan, params={name: _as_value(scope[name]) for name in kernel.params})
+        plan = replace(plan, params={name: _as_value(definition, name, scope[name]) for name in kernel.params})
         for condition in kernel.require:
             if not scope.evaluate(condition):
                 raise Skip(f"requires {scope.explain(condition)}")
@@ -135,8 +138,25 @@ def _only_nulls_inputs(definition: Definition, problem: Problem, option: str) ->
     return bool(optional) and is_passed and not optional & outputs.keys()
 
 
-def _as_value(value: Any) -> Value:
-    return value.name if isinstance(value, DType) else value
+def _as_value(definition: Definition, name: str, value: Any) -> Any:
+    """A parameter's value as it is stored. A rule may have given any object."""
+    if isinstance(value, DType):
+        return value.name
+    if not isinstance(value, Value):
+        try:
+            identity(value)
+        except TypeError:
+            raise UsageError(
+                f"{definition.path}: the parameter {name} cannot be {value!r}. Give it a number, a text or a type."
+            ) from None
+    return value
+
+
+def _without_numpy(value: Any) -> Any:
+    """NumPy's scalars as Python's own, which expressions compute with and results store."""
+    if isinstance(value, np.generic):
+        return value.item()
+    return type(value)(map(_without_numpy, value)) if type(value) in (tuple, list) else value
 
 
 def _with_types(params: Params) -> dict[str, Any]:
@@ -192,7 +212,8 @@ def _derive(definition: Definition, scope: Scope, given: Params) -> set[str]:
         answer = _ask(rule, scope, given)
         if not (isinstance(answer, Mapping) or hasattr(answer, "_asdict")):
             raise UsageError(f"{rule.path}: {rule.symbol}() gave {answer!r}. Return a dict or a NamedTuple.")
-        values = answer if isinstance(answer, Mapping) else answer._asdict()
+        fields = answer if isinstance(answer, Mapping) else answer._asdict()
+        values = {name: _without_numpy(value) for name, value in fields.items()}
         scope.update({**values, **_with_types(given)})
         names.update(values)
     return names
@@ -205,7 +226,7 @@ def _checked_choice(definition: Definition, choice: Any, depth: int) -> tuple[st
         case str(name):
             return name, {}
         case str(name), dict(params):
-            return name, params
+            return name, {key: _without_numpy(value) for key, value in params.items()}
     raise UsageError(
         f"{definition.path}: `choose` gave {choice!r}. Return a kernel's name, a name and a dict, or None."
     )
