@@ -1,8 +1,10 @@
 """The built-in kernels that any card, and the CPU device, can run."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
-from support import plan
+from support import ROOT, plan
 
 from pipeline.trial.validation import Validator
 
@@ -57,6 +59,13 @@ def test_given_parameters_are_kept_and_the_rest_made_to_fit(words):
         assert not trial.plan.skip
         for name, values in (word.split("=") for word in words.split()):
             assert name not in trial.plan.params or str(trial.plan.params[name]) in values.split(",")
+
+
+def test_a_copy_of_a_built_in_may_add_a_parameter_of_its_own():
+    original = (ROOT / "conf" / "kernel" / "dmma_gemm.yaml").read_text()
+    Path("mine.yaml").write_text(original.replace("params:\n", "params:\n  variant: {default: 0}\n"))
+    mine, built_in = (plan(words)[0].plan for words in ("kernel=mine.yaml variant=1", "kernel=dmma_gemm"))
+    assert mine.params == built_in.params | {"variant": 1}
 
 
 def test_tiled_softmax_wherever_a_tile_begins_and_ends(lab):

@@ -147,7 +147,7 @@ def _deriver(kernel: str) -> Callable[..., dict[str, int]]:
         if "thread_n" in given:  # register_gemm's lanes are 4 down by 8 across
             given["warp_n"] = 8 * given.pop("thread_n")
         product = Product(T.name, m, n, k, layout, sms, max_shared, capability)
-        tiling = best_tiling(kernel, product, tuple(given.items()))
+        tiling = best_tiling(kernel, product, tuple(item for item in given.items() if item[0] in Tiling._fields))
         return tiling._asdict() | {
             "thread_n": tiling.warp_n // 8,
             "group_threads": tiling.group_threads,
