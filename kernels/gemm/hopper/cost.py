@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .tiling import STAGE_ROW_BYTES, Loop, Tiling, cdiv, either, launched_clusters, resident_clusters
+from .tiling import STAGE_ROW_BYTES, Loop, Tiling, cdiv, cuts_boxes, either, launched_clusters, resident_clusters
 
 _BAND_ROWS = 2048  # as in tiling.cuh
 _L2_BYTES = 24e6  # that stay from one wave to the next
@@ -99,10 +99,10 @@ def demand(tiling: Tiling, stages: Any, loop: Loop, sms: int) -> Demand:
     wave_bytes = (rows * high / down + cols * in_flight / high / across) * row_bytes
     blocks = clusters * tiling.cluster
     is_transposable = loop.out_bytes == 2 and loop.c_aligned
-    cuts_boxes = (tiling.cluster == tiling.split) & (tiles <= clusters) & np.logical_not(tiling.stream_k)
+    may_cut = cuts_boxes(tiling, loop, sms)
 
     def empty_rows(extent: Any, tile: Any, cluster: Any) -> Any:
-        return either(cuts_boxes & (extent < tile), 0, np.minimum(tile, -extent % (tile * cluster)))
+        return either(may_cut & (extent < tile), 0, np.minimum(tile, -extent % (tile * cluster)))
 
     def edge_share(count: Any) -> Any:
         return np.minimum(1, 1 / waves + 1 / count)

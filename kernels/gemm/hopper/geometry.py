@@ -15,7 +15,17 @@ from pipeline import Skip
 from pipeline.schema.dtypes import DType
 
 from .cost import demand, estimate
-from .tiling import STAGE_ROW_BYTES, Loop, Tiling, cdiv, either, launched_clusters, resident_clusters
+from .tiling import (
+    STAGE_ROW_BYTES,
+    Loop,
+    Tiling,
+    cdiv,
+    cuts_boxes,
+    either,
+    has_one_tile,
+    launched_clusters,
+    resident_clusters,
+)
 
 
 class Choices(NamedTuple):
@@ -77,16 +87,10 @@ def plain_loop(dtype: DType, m: int, n: int, k: int, b_row_major: bool = False) 
     return loop._replace(two_level=dtype.name == "fp8", is_integer=dtype.is_integer)
 
 
-def _is_one_tile(tiling: Tiling, loop: Loop, sms: int) -> Any:
-    """Whether no block has a second tile to work on."""
-    is_one_wave = (loop.layers == 1) & (loop.cluster_tiles(tiling) <= resident_clusters(tiling.cluster, sms))
-    return either(tiling.stream_k, False, is_one_wave | (tiling.split > 1))
-
-
 def schedule_of(tiling: Tiling, loop: Loop, sms: int) -> Schedule:
     if tiling.stream_k:
         return Schedule.STREAM_K
-    return Schedule.ONE_TILE if _is_one_tile(tiling, loop, sms) else Schedule.PERSISTENT
+    return Schedule.ONE_TILE if has_one_tile(tiling, loop, sms) else Schedule.PERSISTENT
 
 
 def _stage_bytes(tiling: Tiling) -> Any:
@@ -203,7 +207,7 @@ def _stages(given: Mapping[str, Any], tiling: Tiling, is_one_tile: Any, max_shar
 
 def _require_legal(given: Mapping[str, Any], tiling: Tiling, loop: Loop, sms: int, max_shared: int) -> int:
     """Returns the stages of one tiling, or raises Skip with the first objection to it."""
-    is_one_tile = _is_one_tile(tiling, loop, sms)
+    is_one_tile = has_one_tile(tiling, loop, sms)
     stages = int(_stages(given, tiling, is_one_tile, max_shared))
     for reason, applies in _objections(tiling, is_one_tile, stages, loop, max_shared).items():
         if applies:
@@ -218,7 +222,7 @@ def _legal(given: Mapping[str, Any], loop: Loop, sms: int, max_shared: int, allo
     found = _candidates({name: given[name] for name in given if name in Tiling._fields}, allowed, loop, sms)
     if not isinstance(found.tile_m, np.ndarray):
         return found, _require_legal(given, found, loop, sms, max_shared)
-    is_one_tile = _is_one_tile(found, loop, sms)
+    is_one_tile = has_one_tile(found, loop, sms)
     stages = _stages(given, found, is_one_tile, max_shared)
     is_legal = ~reduce(operator.or_, _objections(found, is_one_tile, stages, loop, max_shared).values())
     if not is_legal.any():
@@ -261,7 +265,7 @@ def geometry(
         raise Skip("TMA's 32-bit coordinates cannot address a matrix of this size")
     tiling, stages, time = _best(loop, sms, max_shared, allowed, **given)
     schedule, (rows, cols) = schedule_of(tiling, loop, sms), loop.sides(tiling)
-    may_cut = schedule == Schedule.ONE_TILE and tiling.cluster == tiling.split
+    may_cut = bool(cuts_boxes(tiling, loop, sms))
     row_box = _box(tiling.tile_m, tiling.cluster_n, loop.b_row_major and tiling.swap, rows, may_cut)
     col_box = _box(tiling.tile_n, tiling.cluster_m, loop.b_row_major and not tiling.swap, cols, may_cut)
     blocks = tiling.cluster * int(launched_clusters(tiling, loop, sms))

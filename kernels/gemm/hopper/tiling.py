@@ -84,6 +84,17 @@ def resident_clusters(cluster: Any, sms: int) -> Any:
     return np.maximum(1, _RESIDENT.take(cluster - 1, mode="clip") * sms // _RESIDENT[0])
 
 
+def has_one_tile(tiling: Tiling, loop: Loop, sms: int) -> Any:
+    """Whether no block has a second tile to work on."""
+    is_one_wave = (loop.layers == 1) & (loop.cluster_tiles(tiling) <= resident_clusters(tiling.cluster, sms))
+    return either(tiling.stream_k, False, is_one_wave | (tiling.split > 1))
+
+
+def cuts_boxes(tiling: Tiling, loop: Loop, sms: int) -> Any:
+    """Whether a load is cut down to an operand that is shorter than the tile, which spares TMA its slow zero fill."""
+    return has_one_tile(tiling, loop, sms) & (tiling.cluster == tiling.split)
+
+
 def launched_clusters(tiling: Tiling, loop: Loop, sms: int) -> Any:
     """Blocks are persistent, so the fewest that need no extra wave. A split has a cluster for every tile."""
     tiles, resident = loop.cluster_tiles(tiling), resident_clusters(tiling.cluster, sms)
