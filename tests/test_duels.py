@@ -7,12 +7,14 @@ import pytest
 from support import H100, plan, result
 
 from pipeline.results.comparison import Change, compare
-from pipeline.results.duels import Duel, confirmed
+from pipeline.results.duels import Duel, confirmed, is_settled
+from pipeline.results.ranking import rank
 from pipeline.results.record import Outcome
 from pipeline.trial.summary import summarise
 
 FINE, COARSE = 32e-6, 1.024e-3
 EVENTS_MS, EMPTY_MS = 0.0044, 0.0008
+PLACEMENT_MS = 1.2e-4  # for each side of a duel, which makes rounds scatter as on an H100
 
 
 def readings(rng, true_ms, tick_ms, count=200):
@@ -61,26 +63,37 @@ def test_a_coarse_clock_leaves_a_change_undecided_rather_than_misjudged(measure,
     assert not found & false_verdicts
 
 
-def duel_verdict(rng, time_ms, change, tick_ms, placement=0.003):
+def settle(rng, time_ms, change, tick_ms=FINE, placement_ms=PLACEMENT_MS):
+    """The verdict, and the rounds that it took."""
     made = result("a", time_ms, metrics={"tick_ms": tick_ms if tick_ms == COARSE else 0})
     duels = []
-    for _ in range(12):
-        old, new = (readings(rng, time_ms * each * rng.normal(1, placement), tick_ms) for each in (1, change))
-        new[0] *= 50  # something else had the card
-        duels.append(Duel.of(made, old, new))
-    return confirmed(Change(made, made, "undecided"), duels, 4, 0.025).verdict
+    while True:
+        for _ in range(2):
+            old, new = (readings(rng, time_ms * each + rng.normal(0, placement_ms), tick_ms) for each in (1, change))
+            new[0] *= 50  # something else had the card
+            duels.append(Duel.of(made, old, new))
+        found = confirmed(Change(made, made, "undecided"), duels, 4, 0.025)
+        if is_settled(found, duels):
+            return found.verdict, len(duels) // 2
 
 
 @pytest.mark.parametrize(("time_ms", "tick_ms"), [(0.005, FINE), (0.02, FINE), (0.05, COARSE)])
 def test_duels_catch_five_percent_and_pass_an_unchanged_kernel(time_ms, tick_ms):
     rng = np.random.default_rng(0)
-    assert {duel_verdict(rng, time_ms, 1.05, tick_ms) for _ in range(10)} == {"slower"}
-    assert {duel_verdict(rng, time_ms, 1, tick_ms) for _ in range(10)} == {"same"}
+    slowed, unchanged = ([settle(rng, time_ms, change, tick_ms)[0] for _ in range(40)] for change in (1.05, 1))
+    assert slowed.count("slower") >= 38 and unchanged.count("same") >= 38 and "slower" not in unchanged
 
 
-def test_duels_that_disagree_decide_nothing():
+def test_a_change_at_the_threshold_is_timed_only_until_its_interval_is_fine():
     rng = np.random.default_rng(0)
-    assert {duel_verdict(rng, 0.005, 1.02, FINE, placement=0.03) for _ in range(10)} == {"undecided"}
+    assert settle(rng, 1, 1.025) == ("undecided", 6)
+    assert settle(rng, 0.005, 1.025, COARSE, placement_ms=2 * PLACEMENT_MS) == ("undecided", 32)
+
+
+def test_short_kernels_that_differ_only_as_placement_does_are_not_told_apart():
+    first, second, slower = result("a", 0.005), result("b", 0.0052), result("c", 0.0056)
+    assert [place.rank for place in rank([first, second, slower])] == [1, 1, 3]
+    assert compare([first], [result("a", 0.0054)], 0.025)[0].verdict == "undecided"
 
 
 def test_what_a_place_favours_cancels_within_a_round():

@@ -8,7 +8,7 @@ from statistics import NormalDist
 from pipeline.errors import UsageError
 from pipeline.results.folder import Sweep
 from pipeline.results.matching import Side, match, what_changed
-from pipeline.results.ranking import can_win, doubt, shown_status
+from pipeline.results.ranking import PLACEMENT_MS, can_win, doubt, shown_status
 from pipeline.results.record import Result, pairs
 
 VERDICTS = ("slower", "broken", "missing", "undecided", "faster", "same", "mended", "new")
@@ -16,7 +16,6 @@ REGRESSIONS = VERDICTS[:3]
 
 # One standard deviation of what a trial's own samples cannot show, as a share of its time.
 _BETWEEN_PROCESSES = 0.003
-_BETWEEN_PROCESSES_MS = 5e-5
 _BETWEEN_CARDS = 0.005
 _ON_A_CPU = 0.08
 # A time is the difference of two medians, and each is off by up to half a tick of the device's clock.
@@ -80,7 +79,7 @@ def _deviation(result: Result, tick_ms: float) -> float:
     between = _ON_A_CPU if result.device.endswith(("(emulated)", "(host)")) else _BETWEEN_PROCESSES
     # Samples that scatter widely, as under a power cap, have a median that wanders from one process to the next.
     wander = result.metrics["spread"] / 8
-    fixed_ms = math.hypot(_BETWEEN_PROCESSES_MS, _TICKS * tick_ms)
+    fixed_ms = math.hypot(PLACEMENT_MS, _TICKS * tick_ms)
     return math.hypot(_sampling_error(low, high, samples), between, wander, fixed_ms / time)
 
 

@@ -12,6 +12,9 @@ from pipeline.results.record import Result, config_label, pairs
 SCREENING, FINAL, AGAINST_BASELINE = "screening", "final", "against the baseline"
 # Times drift by about this much between trials, which the samples within one trial cannot show.
 _DRIFT = 0.005
+# One standard deviation of what the addresses of its code and arrays add to a kernel's time. They stay the same for a
+# whole trial, so its samples cannot show this either.
+PLACEMENT_MS = 1.5e-4
 # The energy counter and integrated power differ by up to this much, and a trial has no interval for its joules.
 _ENERGY_ERROR = 0.01
 _MOST_TIES = 3  # that are named beside a winner
@@ -131,7 +134,8 @@ def _cost(result: Result, metric: str) -> Cost:
         value, low, high = (1 / metrics.get(metric + end, metrics[metric]) for end in ("", "_high", "_low"))
     else:
         value, low, high = metrics["time_ms"], metrics["time_low_ms"], metrics["time_high_ms"]
-    return Cost(value, min(low, value * (1 - _DRIFT)), max(high, value * (1 + _DRIFT)))
+    drift = max(_DRIFT, PLACEMENT_MS / metrics["time_ms"])
+    return Cost(value, min(low, value * (1 - drift)), max(high, value * (1 + drift)))
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import count
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from pipeline.planning.expansion import PlannedSweep, plan_sweep
 from pipeline.planning.points import Point, options_of
 from pipeline.planning.restore import restore
 from pipeline.results.comparison import Change
-from pipeline.results.duels import Duel, confirmed
+from pipeline.results.duels import Duel, confirmed, is_settled
 from pipeline.results.folder import Sweep
 from pipeline.results.record import Result
 from pipeline.schema.plan import Trial
@@ -20,7 +21,6 @@ from pipeline.sweep.run import SweepRun
 
 _ONLY_TIMED: Axes = {"baseline": [None], "figures": [None], "energy": [False], "warmup": [None], "iterations": [None]}
 _AGAINST_OLD, _AGAINST_NEW = "against the base", "against the new version"
-_MOST_ROUNDS = 6
 
 
 @dataclass
@@ -51,7 +51,7 @@ class _Suspect:
             old, new = (other, own) if result.stage == _AGAINST_OLD else (own, other)
             self.duels.append(Duel.of(result, old, new))
         self.change = confirmed(self.change, self.duels, comparisons, threshold)
-        self.is_settled = self.change.verdict != "undecided"
+        self.is_settled = is_settled(self.change, self.duels)
 
 
 def confirm(
@@ -91,7 +91,7 @@ def confirm(
 
 def _settle(run: SweepRun, suspects: Sequence[_Suspect], threshold: float) -> None:
     run.listener.note(f"Timing {len(suspects)} of the trials beside their old versions, on {run.device}")
-    for number in range(1, _MOST_ROUNDS + 1):
+    for number in count(1):
         pending = [(suspect, suspect.jobs(run, number)) for suspect in suspects if not suspect.is_settled]
         if not pending:
             return
