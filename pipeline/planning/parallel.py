@@ -1,5 +1,6 @@
 """Plans a large sweep on all cores, with the same result as on one."""
 
+import gc
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection
@@ -10,7 +11,7 @@ from pipeline.planning.points import Point
 from pipeline.schema.plan import Target
 from pipeline.system.processes import CORES, Child
 
-BATCH = 100  # points
+BATCH = 50  # points
 POINTS_FOR_A_HELPER = 600  # fewer are planned in the time that it takes to start
 _MOST_HELPERS = 16  # more would only wait for this process to receive their trials
 
@@ -32,11 +33,10 @@ def plan_in_parallel(points: Sequence[Point], target: Target, typed_keys: Iterab
 def _by_helpers(count: int, batches: Sequence[Sequence[Point]], planner: SweepPlanner) -> Iterator[PlannedSweep]:
     """The helpers take the batches in turn. Their answers are read in order, so the first mistake is the one named."""
     with ExitStack() as stack:
-        helpers = []
+        helpers: list[Child] = []
+        stack.callback(_dismiss, helpers)
         for _ in range(count):
-            helpers.append(Child(__name__))
-            stack.callback(helpers[-1].pipe.close)
-            stack.callback(helpers[-1].stop)
+            helpers.append(Child(__name__, OPENBLAS_NUM_THREADS="1"))  # or each would keep all cores busy as it starts
         for number, helper in enumerate(helpers):
             with suppress(ConnectionError):
                 helper.pipe.send((planner.target, batches[number::count]))
@@ -50,7 +50,16 @@ def _by_helpers(count: int, batches: Sequence[Sequence[Point]], planner: SweepPl
             yield answer
 
 
+def _dismiss(helpers: Sequence[Child]) -> None:
+    for helper in helpers:  # all at once, since each takes a while to free its memory
+        helper.process.kill()
+    for helper in helpers:
+        helper.stop()
+        helper.pipe.close()
+
+
 def serve(pipe: Connection) -> None:
+    gc.set_threshold(200_000)  # nearly all that it makes stays in use
     target, batches = pipe.recv()
     planner = SweepPlanner(target)
     try:
