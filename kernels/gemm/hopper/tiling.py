@@ -11,6 +11,8 @@ _RESIDENT = np.array([132, 66, 39, 30, 22, 17, 15, 15])
 
 
 def cdiv(a: Any, b: Any) -> Any:
+    if isinstance(b, np.ndarray):  # NumPy divides floats several times faster, and these numbers are far below 2^53
+        return np.ceil(a / b).astype(int)
     return -(-a // b)
 
 
@@ -45,7 +47,8 @@ class Tiling(NamedTuple):
         return self.split * self.cluster_m * self.cluster_n
 
     def only(self, rows: np.ndarray) -> "Tiling":
-        return Tiling(*(field[rows] for field in self))
+        indices = np.flatnonzero(rows)
+        return Tiling(*(field.take(indices) for field in self))
 
     def one(self, row: int) -> "Tiling":
         return Tiling(*(field.item(row) for field in self))
