@@ -96,6 +96,10 @@ __device__ inline void multistage(int depth, CopyA copy_a, CopyB copy_b, Fetch f
   // the same number of turns.
   const int turns = cdiv(depth, Team::stride());
   const auto step_of = [](int turn) { return Team::first_step() + turn * Team::stride(); };
+  // With this loop rolled, dmma_gemm from NVRTC is 2% slower on Hopper. Unrolled, it costs sm_100 a spill.
+#if __CUDA_ARCH__ == 900
+#pragma unroll
+#endif
   for (int turn = 0; turn < Stages - 1; ++turn) {
     if (Team::groups == 1 || turn < turns) {  // groups often have fewer turns than stages
       copy_a(stages[turn], step_of(turn));
