@@ -60,7 +60,10 @@ def fit(timings: pd.DataFrame) -> cost.Constants:
         # The second part holds a constant in place where the timings say nothing about it.
         return np.concatenate([(errors - 0.7 * shared) * np.sqrt(weights), 0.05 * (logarithms - start)])
 
-    return cost.Constants(*np.exp(least_squares(residuals, start, loss="soft_l1", f_scale=0.03, max_nfev=40).x))
+    # Left free, the cost of reading again grows past that of a first reading, and stands in for other causes.
+    most = [0 if name == "reread_share" else np.inf for name in cost.Constants._fields]
+    found = least_squares(residuals, start, bounds=(-np.inf, most), loss="soft_l1", f_scale=0.03, max_nfev=40)
+    return cost.Constants(*np.exp(found.x))
 
 
 def losses(timings: pd.DataFrame, constants: cost.Constants) -> pd.Series:

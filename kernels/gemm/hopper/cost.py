@@ -18,37 +18,39 @@ _L2_BYTES = 24e6  # that stay from one wave to the next
 class Constants(NamedTuple):
     """Times are in nanoseconds, and rates in bytes for each. A row is 128 bytes of one operand in one stage."""
 
-    launch: float = 2380
-    cluster_launch: float = 5.02
-    multicast_launch: float = 321
-    column: float = 0.652  # for a warpgroup to multiply one column of its tile by one stage
-    crowding: float = 0.741  # the share that the power limit adds to that, with every SM busy
-    shared_row: float = 0.282  # to read or write a row in shared memory
-    warpgroup_step: float = 13.4  # for each warpgroup to start its products
-    step_latency: float = 26.5
-    two_level_latency: float = 75.4  # of waiting for each stage's sums
-    two_level_column: float = 0.25  # of adding them, where no other warpgroup hides it
-    load_latency: float = 950
-    multicast_latency: float = 2.7
-    empty_row: float = 0.377  # for TMA to fill a row beyond an operand's end with zeros
-    l2_rate: float = 5970
-    merged_readers: float = 18.7  # requests for one row merge on their way to L2, down to about this many
-    scattered_readers: float = 63.4  # the same under stream-K, whose blocks are at different places in k
-    misaligned: float = 1.44  # the factor on traffic where rows start within a line of L2
-    dram_rate: float = 3290
-    reread_share: float = 0.134  # what an operand that a later wave reads again costs, relative to its first reading
-    traffic_power: float = 0.00399  # the share of L2's time that adds to the arithmetic's, through the power limit
-    tile: float = 117
-    stored_element: float = 0.0581  # in each tile but the last
-    last_element: float = 0.0784
-    scattered_element: float = 0.0232  # more, where sums go straight from the registers
-    partial_chunk: float = 104  # more, for each warpgroup, where a tile ends within a chunk of output
-    reduction: float = 229
-    reduced_element: float = 0.162
-    handover: float = 1130
-    handed_element: float = 0.115
-    overlap: float = 7.06  # limits on a step that act at once combine as a norm of this order
-    dram_overlap: float = 3.48
+    launch: float = 1980
+    cluster_launch: float = 5.23
+    multicast_launch: float = 317
+    first_row: float = 5.48  # of the first stage, whose arrival nothing hides
+    column: float = 0.718  # for a warpgroup to multiply one column of its tile by one stage
+    crowding: float = 0.672  # the share that the power limit adds to that, with every SM busy
+    shared_row: float = 0.175  # to read or write a row in shared memory
+    warpgroup_step: float = 10.5  # for each warpgroup to start its products
+    step_latency: float = 26.8
+    two_level_latency: float = 77.8  # of waiting for each stage's sums
+    two_level_column: float = 0.185  # of adding them, where no other warpgroup hides it
+    load_latency: float = 928
+    multicast_latency: float = 2.17
+    empty_row: float = 0.327  # for TMA to fill a row beyond an operand's end with zeros
+    l2_rate: float = 5510
+    merged_readers: float = 15.2  # requests for one row merge on their way to L2, down to about this many
+    scattered_readers: float = 37.9  # the same under stream-K, whose blocks are at different places in k
+    misaligned: float = 1.41  # the factor on traffic where rows start within a line of L2
+    dram_rate: float = 3190
+    narrow_reads: float = 0.0285  # the share that DRAM loses where a tile is only 128 bytes of a row-major B wide
+    reread_share: float = 1  # what an operand that a later wave reads again costs, relative to its first reading
+    traffic_power: float = 0.00346  # the share of L2's time that adds to the arithmetic's, through the power limit
+    tile: float = 405
+    stored_element: float = 0.0343  # in each tile but the last
+    last_element: float = 0.0179
+    scattered_element: float = 0.0251  # more, where sums go straight from the registers
+    partial_chunk: float = 119  # more, for each warpgroup, where a tile ends within a chunk of output
+    reduction: float = 102
+    reduced_element: float = 0.143
+    handover: float = 1110
+    handed_element: float = 0.129
+    overlap: float = 7.35  # limits on a step that act at once combine as a norm of this order
+    dram_overlap: float = 3.72
 
 
 H100 = Constants()
@@ -65,6 +67,7 @@ class Demand(NamedTuple):
     columns: Any  # that a warpgroup multiplies in a step
     two_level_columns: Any
     shared_rows: Any  # read and written in shared memory in a step
+    stage_rows: Any
     a_rows: Any  # requested by all blocks in a step
     b_rows: Any
     a_readers: Any  # that request the same row at once
@@ -76,6 +79,7 @@ class Demand(NamedTuple):
     b_edge_share: Any
     operand_bytes: Any
     reread_bytes: Any
+    narrowness: Any  # 128 over the bytes that a tile takes of each row of a row-major B
     area: Any  # of a tile
     is_scattered: Any
     has_partial_chunk: Any
@@ -116,6 +120,7 @@ def demand(tiling: Tiling, stages: Any, loop: Loop, sms: int) -> Demand:
         columns=loop.work * tiling.tile_n,
         two_level_columns=loop.two_level * tiling.tile_n,
         shared_rows=loop.work * tiling.warpgroups * (64 + tiling.tile_n) + a_rows + b_rows,
+        stage_rows=tiling.tile_m + tiling.tile_n,
         a_rows=blocks * a_rows / tiling.cluster_n,
         b_rows=blocks * b_rows / tiling.cluster_m,
         a_readers=in_flight / high,
@@ -127,6 +132,7 @@ def demand(tiling: Tiling, stages: Any, loop: Loop, sms: int) -> Demand:
         b_edge_share=edge_share(across),
         operand_bytes=operand_bytes,
         reread_bytes=np.maximum(0, waves * wave_bytes - operand_bytes) * np.minimum(1, wave_bytes / _L2_BYTES),
+        narrowness=loop.b_row_major * 64 / either(tiling.swap, tiling.tile_m, tiling.tile_n),
         area=a_rows * b_rows,
         is_scattered=(tiling.tile_n * loop.out_bytes < 128) | (tiling.swap & (not is_transposable)),
         has_partial_chunk=tiling.tile_n * loop.out_bytes % 128 > 0,
@@ -160,9 +166,10 @@ def _step_time(d: Demand, c: Constants) -> Any:
 
 def estimate(d: Demand, c: Constants = H100) -> Any:
     """In nanoseconds."""
-    dram = (d.operand_bytes + c.reread_share * d.reread_bytes) / c.dram_rate
+    dram = (d.operand_bytes + c.reread_share * d.reread_bytes) * (1 + c.narrow_reads * d.narrowness) / c.dram_rate
     loop = _together(c.dram_overlap, d.steps * _step_time(d, c), dram)
     start = c.launch + c.cluster_launch * (d.split > 1) + c.multicast_launch * (d.multicast > 1)
+    start += c.first_row * d.stage_rows
     storing = (d.waves - 1) * (c.tile + c.stored_element * d.area) + c.last_element * d.area / d.split
     reducing = c.reduction * d.split + c.reduced_element * d.area
     scattering = d.is_scattered * c.scattered_element * d.area + d.has_partial_chunk * c.partial_chunk * d.warpgroups

@@ -43,6 +43,7 @@ class Choices(NamedTuple):
 ANY_TILING = Choices()
 MAX_COORDINATE = 2**31 - 1024  # TMA's are signed 32-bit numbers, and a tile may hang over the edge
 _MAX_STAGES = 32
+_SHORT_K_STEPS = 16  # up to here, a block spends much of its time on starting
 _CHUNK_BYTES = 16 * 128  # a warp's output leaves in such pieces
 # The widest tile whose accumulators fit, where one to four consumer warpgroups share the registers.
 _WIDEST = np.array([256, 256, 200, 136])
@@ -181,12 +182,15 @@ def _candidates(given: Mapping[str, Any], allowed: Choices, loop: Loop, sms: int
         return every
     tile = Tiling(every.tile_m, every.tile_n, swap=every.swap)
     (rows, cols), tiles = loop.sides(tile), loop.cluster_tiles(tile)
+    # Four blocks that share their loads save too little in a short k, unless misaligned rows make each load dear.
+    is_short = loop.k_steps <= _SHORT_K_STEPS and loop.rows_128b_aligned
+    has_few_sharers = every.cluster_m * every.cluster_n <= (2 if is_short else 4)
     pays = {
         "tile_m": every.tile_m < rows + 64,
         "tile_n": every.tile_n < cols + 64,
         "split": tiles <= resident_clusters(every.split, sms),
-        "cluster_m": (every.cluster_m == 2) | (tiles <= sms),
-        "cluster_n": (every.cluster_n == 2) | (tiles <= sms),
+        "cluster_m": ((every.cluster_m == 2) | (tiles <= sms)) & has_few_sharers,
+        "cluster_n": ((every.cluster_n == 2) | (tiles <= sms)) & has_few_sharers,
         "stream_k": (tiles < 8 * sms) & _has_room_for_stream_k(tile, loop, sms),
     }
     is_kept = np.ones(len(tiles), bool)
@@ -200,15 +204,17 @@ def _has_room_for_stream_k(tile: Tiling, loop: Loop, sms: int) -> Any:
     return 4 * sms * 64 * tile.warpgroups * (tile.tile_n + 8) <= (loop.m + loop.n) * loop.k_steps * STAGE_ROW_BYTES
 
 
-def _stages(given: Mapping[str, Any], tiling: Tiling, is_one_tile: Any, max_shared: int) -> Any:
+def _stages(given: Mapping[str, Any], tiling: Tiling, is_one_tile: Any, loop: Loop, max_shared: int) -> Any:
     usual = _default_stages(max_shared)[either(is_one_tile, 1, 0), tiling.tile_m // 8, tiling.tile_n // 8]
+    if loop.k_steps <= _SHORT_K_STEPS:  # all blocks fill their rings at once, and a long ring of large stages delays its first
+        usual = either(is_one_tile & (tiling.tile_m + tiling.tile_n >= 192), np.minimum(usual, 6), usual)
     return np.full_like(usual, given["stages"])[()] if "stages" in given else usual
 
 
 def _require_legal(given: Mapping[str, Any], tiling: Tiling, loop: Loop, sms: int, max_shared: int) -> int:
     """Returns the stages of one tiling, or raises Skip with the first objection to it."""
     is_one_tile = has_one_tile(tiling, loop, sms)
-    stages = int(_stages(given, tiling, is_one_tile, max_shared))
+    stages = int(_stages(given, tiling, is_one_tile, loop, max_shared))
     for reason, applies in _objections(tiling, is_one_tile, stages, loop, max_shared).items():
         if applies:
             memory = {"stages": stages, "needed": shared_bytes(tiling, is_one_tile, stages), "limit": max_shared}
@@ -223,7 +229,7 @@ def _legal(given: Mapping[str, Any], loop: Loop, sms: int, max_shared: int, allo
     if not isinstance(found.tile_m, np.ndarray):
         return found, _require_legal(given, found, loop, sms, max_shared)
     is_one_tile = has_one_tile(found, loop, sms)
-    stages = _stages(given, found, is_one_tile, max_shared)
+    stages = _stages(given, found, is_one_tile, loop, max_shared)
     is_legal = ~reduce(operator.or_, _objections(found, is_one_tile, stages, loop, max_shared).values())
     if not is_legal.any():
         _require_legal(given, found.one(0), loop, sms, max_shared)  # the plainest tiling asks for the least
