@@ -27,6 +27,12 @@ def test_the_rule_picks_among_tilings_that_fit_the_given_stages(kernel, stages):
     assert not found.skip and found.params["stages"] == stages
 
 
+def test_two_level_sums_take_stream_k_only_when_it_is_given():
+    sizes = "size=4096,2304x3072x8192,1536x3072x16384"
+    assert not any(trial.plan.params["stream_k"] for trial in plan(f"kernel=split_gemm {sizes}"))
+    assert all(trial.plan.params["stream_k"] for trial in plan(f"kernel=split_gemm {sizes} stream_k=true"))
+
+
 def test_the_rule_fits_a_card_with_less_shared_memory():
     assert planned("kernel=wgmma_gemm size=4096", replace(H100, max_shared=100_000)).steps[-1].shared <= 100_000
 

@@ -5,10 +5,10 @@ from auto_costs import Constants
 FITTED = {
     "limb_gemm": Constants(
         start=198,
-        loop=0.67,
-        writing=0.382,
-        step=1500,
-        passes=1.03,
+        loop=0.658,
+        writing=0.391,
+        step=1530,
+        passes=1.04,
     ),
     "modular_gemm": Constants(
         start=200,
@@ -54,14 +54,14 @@ FITTED = {
     ),
     "split_gemm": Constants(
         start=195,
-        loop=1.08,
-        writing=0.739,
-        step=1200,
-        passes=0.384,
+        loop=1.09,
+        writing=0.738,
+        step=1220,
+        passes=0.38,
     ),
     "wgmma_gemm": Constants(
-        start=47.2,
-        loop=0.821,
+        start=47.8,
+        loop=0.819,
         writing=0.454,
         step=1910,
         passes=0.579,

@@ -43,7 +43,6 @@ class Choices(NamedTuple):
 ANY_TILING = Choices()
 MAX_COORDINATE = 2**31 - 1024  # TMA's are signed 32-bit numbers, and a tile may hang over the edge
 _MAX_STAGES = 32
-_SHORT_K_STEPS = 16  # up to here, a block spends much of its time on starting
 _CHUNK_BYTES = 16 * 128  # a warp's output leaves in such pieces
 # The widest tile whose accumulators fit, where one to four consumer warpgroups share the registers.
 _WIDEST = np.array([256, 256, 200, 136])
@@ -182,21 +181,32 @@ def _candidates(given: Mapping[str, Any], allowed: Choices, loop: Loop, sms: int
         return every
     tile = Tiling(every.tile_m, every.tile_n, swap=every.swap)
     (rows, cols), tiles = loop.sides(tile), loop.cluster_tiles(tile)
-    # Four blocks that share their loads save too little in a short k, unless misaligned rows make each load dear.
-    is_short = loop.k_steps <= _SHORT_K_STEPS and loop.rows_128b_aligned
-    has_few_sharers = every.cluster_m * every.cluster_n <= (2 if is_short else 4)
+    shares_well = _shares_well(every, loop, tiles <= sms)
     pays = {
         "tile_m": every.tile_m < rows + 64,
         "tile_n": every.tile_n < cols + 64,
         "split": tiles <= resident_clusters(every.split, sms),
-        "cluster_m": ((every.cluster_m == 2) | (tiles <= sms)) & has_few_sharers,
-        "cluster_n": ((every.cluster_n == 2) | (tiles <= sms)) & has_few_sharers,
-        "stream_k": (tiles < 8 * sms) & _has_room_for_stream_k(tile, loop, sms),
+        "cluster_m": ((every.cluster_m == 2) | (tiles <= sms)) & shares_well,
+        "cluster_n": ((every.cluster_n == 2) | (tiles <= sms)) & shares_well,
+        # Two-level sums leave stream-K too few registers.
+        "stream_k": (not loop.two_level) & (tiles < 8 * sms) & _has_room_for_stream_k(tile, loop, sms),
     }
     is_kept = np.ones(len(tiles), bool)
     for name in pays.keys() - given.keys():
         is_kept &= pays[name] | (getattr(every, name) == getattr(allowed, name)[0])
     return every.only(is_kept)
+
+
+def _shares_well(tiling: Tiling, loop: Loop, is_one_wave: Any) -> Any:
+    """In a short k, waiting for other blocks' loads costs about what sharing saves, unless the rows are misaligned.
+
+    So at most two blocks share. With one tile each, they do not share an operand that has twice the other's rows.
+    """
+    if not (loop.is_short and loop.rows_128b_aligned):
+        return True
+    shares_large_a = (tiling.cluster_n > 1) & (tiling.tile_m >= 2 * tiling.tile_n)
+    shares_large_b = (tiling.cluster_m > 1) & (tiling.tile_n >= 2 * tiling.tile_m)
+    return (tiling.cluster_m * tiling.cluster_n <= 2) & ~(is_one_wave & (shares_large_a | shares_large_b))
 
 
 def _has_room_for_stream_k(tile: Tiling, loop: Loop, sms: int) -> Any:
@@ -206,7 +216,7 @@ def _has_room_for_stream_k(tile: Tiling, loop: Loop, sms: int) -> Any:
 
 def _stages(given: Mapping[str, Any], tiling: Tiling, is_one_tile: Any, loop: Loop, max_shared: int) -> Any:
     usual = _default_stages(max_shared)[either(is_one_tile, 1, 0), tiling.tile_m // 8, tiling.tile_n // 8]
-    if loop.k_steps <= _SHORT_K_STEPS:  # all blocks fill their rings at once, and a long ring of large stages delays its first
+    if loop.is_short:  # all blocks fill their rings at once, and a long ring of large stages delays its first
         usual = either(is_one_tile & (tiling.tile_m + tiling.tile_n >= 192), np.minimum(usual, 6), usual)
     return np.full_like(usual, given["stages"])[()] if "stages" in given else usual
 

@@ -74,6 +74,11 @@ class Loop(NamedTuple):
         """Whether TMA can store C."""
         return self.n * self.out_bytes % 16 == 0
 
+    @property
+    def is_short(self) -> bool:
+        """Whether k is so short that a block spends much of its time on starting."""
+        return self.k_steps <= 16
+
     def sides(self, tiling: Tiling) -> tuple[Any, Any]:
         """The rows and columns of the product that the loop makes."""
         return either(tiling.swap, self.n, self.m), either(tiling.swap, self.m, self.n)
