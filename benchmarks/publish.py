@@ -92,10 +92,17 @@ def _model_layers(rows: pd.DataFrame) -> str:
     return "\n".join(lines)
 
 
+def _random_layers(rows: pd.DataFrame) -> str:
+    worst = rows.loc[rows.vs_baseline.idxmin()]
+    behind = f"{(rows.vs_baseline < 1).sum()} of the {len(rows)} are behind cuBLAS, and {worst['size']} most."
+    return f"{_mean_and_worst(worst['dtype'], rows.vs_baseline)} {behind}"
+
+
 _TABLES: dict[str, Callable[[pd.DataFrame], str]] = {
     "gemm_ladder": _listing,
     "gemm_vs_cublas": _against_cublas,
     "model_layers": _model_layers,
+    "random_layers": _random_layers,
     "wide_gemm": _listing,
     "small_problems": _small_problems,
     "softmax_roofline": _softmaxes,
