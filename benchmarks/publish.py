@@ -93,7 +93,7 @@ def _model_layers(rows: pd.DataFrame) -> str:
 
 
 def _random_layers(rows: pd.DataFrame) -> str:
-    worst = rows.loc[rows.vs_baseline.idxmin()]
+    worst = rows.sort_values("vs_baseline").iloc[0]
     behind = f"{(rows.vs_baseline < 1).sum()} of the {len(rows)} are behind cuBLAS, and {worst['size']} most."
     return f"{_mean_and_worst(worst['dtype'], rows.vs_baseline)} {behind}"
 
