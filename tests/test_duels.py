@@ -63,15 +63,20 @@ def test_a_coarse_clock_leaves_a_change_undecided_rather_than_misjudged(measure,
     assert not found & false_verdicts
 
 
+def two_duels(rng, made, change, tick_ms, placement_ms):
+    for _ in range(2):
+        times = (made.metrics["time_ms"] * each + rng.normal(0, placement_ms) for each in (1, change))
+        old, new = (readings(rng, time, tick_ms) for time in times)
+        new[0] *= 50  # something else had the card
+        yield Duel.of(made, old, new)
+
+
 def settle(rng, time_ms, change, tick_ms=FINE, placement_ms=PLACEMENT_MS):
     """The verdict, and the rounds that it took."""
     made = result("a", time_ms, metrics={"tick_ms": tick_ms if tick_ms == COARSE else 0})
     duels = []
     while True:
-        for _ in range(2):
-            old, new = (readings(rng, time_ms * each + rng.normal(0, placement_ms), tick_ms) for each in (1, change))
-            new[0] *= 50  # something else had the card
-            duels.append(Duel.of(made, old, new))
+        duels += two_duels(rng, made, change, tick_ms, placement_ms)
         found = confirmed(Change(made, made, "undecided"), duels, 4, 0.025)
         if is_settled(found, duels):
             return found.verdict, len(duels) // 2
@@ -80,8 +85,23 @@ def settle(rng, time_ms, change, tick_ms=FINE, placement_ms=PLACEMENT_MS):
 @pytest.mark.parametrize(("time_ms", "tick_ms"), [(0.005, FINE), (0.02, FINE), (0.05, COARSE)])
 def test_duels_catch_five_percent_and_pass_an_unchanged_kernel(time_ms, tick_ms):
     rng = np.random.default_rng(0)
+    assert {settle(rng, time_ms, 1.05, tick_ms, 0.003 * time_ms)[0] for _ in range(10)} == {"slower"}
+    assert {settle(rng, time_ms, 1, tick_ms, 0.003 * time_ms)[0] for _ in range(10)} == {"same"}
+
+
+@pytest.mark.parametrize(("time_ms", "tick_ms"), [(0.005, FINE), (0.02, FINE), (0.05, COARSE)])
+def test_duels_that_scatter_as_on_a_card_are_right_19_times_in_20(time_ms, tick_ms):
+    rng = np.random.default_rng(0)
     slowed, unchanged = ([settle(rng, time_ms, change, tick_ms)[0] for _ in range(40)] for change in (1.05, 1))
     assert slowed.count("slower") >= 38 and unchanged.count("same") >= 38 and "slower" not in unchanged
+
+
+@pytest.mark.parametrize("time_ms", [0.005, 1])
+def test_duels_that_disagree_decide_nothing(time_ms):
+    rng, made = np.random.default_rng(0), result("a", time_ms)
+    for _ in range(10):
+        duels = [duel for _ in range(6) for duel in two_duels(rng, made, 1.02, FINE, 0.03 * time_ms)]
+        assert confirmed(Change(made, made, "undecided"), duels, 4, 0.025).verdict == "undecided"
 
 
 def test_a_change_at_the_threshold_is_timed_only_until_its_interval_is_fine():
