@@ -246,14 +246,6 @@ def _legal(given: Mapping[str, Any], loop: Loop, sms: int, max_shared: int, allo
     return found.only(is_legal), stages[is_legal]
 
 
-def legal_tilings(
-    given: Mapping[str, Any], loop: Loop, sms: int, max_shared: int, allowed: Choices = ANY_TILING
-) -> dict[Tiling, int]:
-    """Every candidate that can run, with its stages."""
-    found, stages = _legal(given, loop, sms, max_shared, allowed)
-    return {found.one(row): int(own) for row, own in enumerate(stages)} if np.ndim(stages) else {found: stages}
-
-
 @lru_cache(1024, typed=True)
 def _best(loop: Loop, sms: int, max_shared: int, allowed: Choices, /, **given: Any) -> tuple[Tiling, int, float]:
     found, stages = _legal(given, loop, sms, max_shared, allowed)
