@@ -33,6 +33,22 @@ def test_two_level_sums_take_stream_k_only_when_it_is_given():
     assert all(trial.plan.params["stream_k"] for trial in plan(f"kernel=split_gemm {sizes} stream_k=true"))
 
 
+def test_a_ring_of_three_stages_is_taken_only_when_its_tile_is_given():
+    words = "kernel=wgmma_gemm layout=nt size=1504x11968x19072,1358x19840x3264"
+    assert all(trial.plan.params["stages"] > 3 for trial in plan(words))
+    assert all(trial.plan.params["stages"] == 3 for trial in plan(f"{words} tile_m=256 tile_n=136"))
+
+
+def test_a_lone_warpgroup_gets_a_wide_tile_only_in_a_thin_product_or_when_it_is_given():
+    def tile(words):
+        params = planned(f"kernel=wgmma_gemm layout=nt {words}").params
+        return params["tile_m"], params["tile_n"]
+
+    assert tile("size=512x4096x14336") == tile("size=512x4096x4096") == (128, 128)
+    assert tile("size=512x4096x14336 tile_m=64 swap=true") == (64, 256)
+    assert tile("size=16x28672x4096") == (64, 224)
+
+
 def test_the_rule_fits_a_card_with_less_shared_memory():
     assert planned("kernel=wgmma_gemm size=4096", replace(H100, max_shared=100_000)).steps[-1].shared <= 100_000
 

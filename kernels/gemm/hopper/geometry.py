@@ -221,6 +221,16 @@ def _stages(given: Mapping[str, Any], tiling: Tiling, is_one_tile: Any, loop: Lo
     return np.full_like(usual, given["stages"])[()] if "stages" in given else usual
 
 
+def _is_outclassed(tiling: Tiling, stages: Any, loop: Loop) -> Any:
+    """Two kinds of tile that run up to 12% slower than a rival with a like estimate, and were never the fastest.
+
+    Of three stages, one is being multiplied and one is not yet released, so only one is loading. And a lone warpgroup's
+    wide tile loads more than a square one of its area, which pays only in a thin product.
+    """
+    is_oblong = (tiling.tile_m == 64) & (tiling.tile_n > 192)
+    return (stages <= 3) | (is_oblong & (min(loop.m, loop.n) > 256))
+
+
 def _require_legal(given: Mapping[str, Any], tiling: Tiling, loop: Loop, sms: int, max_shared: int) -> int:
     """Returns the stages of one tiling, or raises Skip with the first objection to it."""
     is_one_tile = has_one_tile(tiling, loop, sms)
@@ -233,7 +243,7 @@ def _require_legal(given: Mapping[str, Any], tiling: Tiling, loop: Loop, sms: in
 
 
 def _legal(given: Mapping[str, Any], loop: Loop, sms: int, max_shared: int, allowed: Choices) -> tuple[Tiling, Any]:
-    """The candidates that can run, and their stages."""
+    """The candidates that can run, and their stages. Outclassed tiles are left out, unless the tile is constrained."""
     _check_given(given, allowed)
     found = _candidates({name: given[name] for name in given if name in Tiling._fields}, allowed, loop, sms)
     if not isinstance(found.tile_m, np.ndarray):
@@ -243,7 +253,10 @@ def _legal(given: Mapping[str, Any], loop: Loop, sms: int, max_shared: int, allo
     is_legal = ~reduce(operator.or_, _objections(found, is_one_tile, stages, loop, max_shared).values())
     if not is_legal.any():
         _require_legal(given, found.one(0), loop, sms, max_shared)  # the plainest tiling asks for the least
-    return found.only(is_legal), stages[is_legal]
+    is_worthwhile = is_legal & ~_is_outclassed(found, stages, loop)
+    is_free = not given.keys() & {"tile_m", "tile_n", "stages"}
+    is_kept = is_worthwhile if is_free and is_worthwhile.any() else is_legal
+    return found.only(is_kept), stages[is_kept]
 
 
 @lru_cache(1024, typed=True)
