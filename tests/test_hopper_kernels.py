@@ -54,6 +54,7 @@ def test_warpgroups_that_drift_tiles_apart_still_end_cleanly(hopper):
     [
         "kernel=wgmma_gemm dtype=tf32 layout=nt size=100x200x9000 split=8",
         "kernel=wgmma_gemm dtype=tf32 layout=nt size=300x700x9000 stream_k=true",
+        f"kernel=wgmma_gemm dtype=tf32 layout=nt {WAVES} tile_m=128 tile_n=128 stream_k=true",
         "kernel=modular_gemm size=300x700x1000",
     ],
 )

@@ -48,7 +48,8 @@ __device__ inline void produce(const CUtensorMap& a, const CUtensorMap& b, const
   Shape::for_each_work(grid, [&](const Work& work) {
     recipe.for_each_pass(work, [&](const Pass& pass, auto) {
 #pragma unroll 1
-      for (int step = pass.first_step; step < pass.first_step + pass.steps; ++step, ring.advance()) {
+      for (int turn = pass.first_step; turn < pass.first_step + pass.steps; ++turn, ring.advance()) {
+        const int step = Shape::schedule == Schedule::stream_k && turn >= int(grid.steps) ? turn - grid.steps : turn;
         ring.empty().wait(ring.parity ^ 1);
         ring.full().arrive_expecting(bytes);
         load_tile<Shape::tile_m, Shape::cluster_n, Recipe::a_mn_major>(

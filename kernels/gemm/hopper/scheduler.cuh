@@ -12,7 +12,7 @@ struct TileGrid {
   __device__ unsigned count() const { return down * across * layers; }
 };
 
-// A run of steps in one tile.
+// A run of steps in one tile. Under stream-K it may pass the tile's last step, and then goes on from the first.
 struct Work {
   int row, col, layer;
   int first_step, steps;
@@ -53,12 +53,15 @@ __device__ inline void run_persistent(const TileGrid& grid, Do work) {
 // other tiles follow whole. A run is worked from its end: first comes the start of a tile that the next worker
 // finishes, and last the end of a tile that earlier workers started. So a worker seldom waits, and only for blocks
 // that were launched before it.
+//
+// Workers share operands through L2 only while they are at the same place in k. A whole tile in the middle of a run
+// starts at a different time in each, so it takes up k where the piece before it left off.
 template <int Cluster, unsigned Band, class Do>
 __device__ inline void run_stream_k(const TileGrid& grid, Do work) {
   const unsigned workers = gridDim.x / Cluster, worker = blockIdx.x / Cluster;
   const unsigned cut_tiles = min(grid.count(), workers + grid.count() % workers), cut_steps = cut_tiles * grid.steps;
-  const unsigned begin = worker * cut_steps / workers;
-  unsigned end = (worker + 1) * cut_steps / workers, next_whole = cut_tiles + worker;
+  const unsigned begin = worker * cut_steps / workers, run_end = (worker + 1) * cut_steps / workers;
+  unsigned end = run_end, next_whole = cut_tiles + worker;
   while (end > begin || next_whole < grid.count()) {
     const bool is_cut = end > begin;
     const unsigned index = is_cut ? (end - 1) / grid.steps : next_whole;
@@ -69,6 +72,7 @@ __device__ inline void run_stream_k(const TileGrid& grid, Do work) {
       piece.steps = end - first;
       piece.is_partial = end < tile_begin + grid.steps;
       piece.earlier_workers = worker - ((tile_begin + 1) * workers - 1) / cut_steps;
+      if (piece.steps == grid.steps) piece.first_step = run_end - end;
       end = first;
     } else {
       next_whole += workers;
