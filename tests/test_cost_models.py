@@ -81,6 +81,19 @@ def test_the_hopper_rule_chooses_tilings_close_to_the_fastest_recorded():
     assert np.exp(np.log(found).mean()) < 1.025 and (found <= 1.05).mean() > 0.8 and found.max() < 1.3
 
 
+def test_the_hopper_rule_takes_stream_k_only_where_it_pays():
+    table = pd.read_csv(hopper_rule.TIMINGS)
+    table["estimate"] = hopper_rule.cost.estimate(hopper_rule.demands(table))
+
+    def choices(rows):
+        problem = ["dtype", "layout", "size"]
+        return rows.loc[rows.groupby(problem).estimate.idxmin()].set_index(problem)
+
+    chosen, without = choices(table), choices(table[~table.stream_k])
+    ratios = (chosen.time_us / without.time_us)[chosen.stream_k]
+    assert len(ratios) >= 5 and np.exp(np.log(ratios).mean()) < 0.98 and ratios.max() < 1.05
+
+
 def test_auto_gemm_takes_a_hopper_kernel_where_that_was_faster():
     choose, regrets = runpy.run_path(ROOT / "kernels" / "gemm" / "auto.py")["choose"], []
     for (dtype, m, n, k, layout), rows in pd.read_csv(refit.AUTO.timings_path).groupby(refit.AUTO.problem):

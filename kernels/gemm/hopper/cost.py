@@ -47,6 +47,7 @@ class Constants(NamedTuple):
     partial_chunk: float = 119  # more, for each warpgroup, where a tile ends within a chunk of output
     reduction: float = 102
     reduced_element: float = 0.143
+    stream_k: float = 1.03  # the factor on the loop's time under stream-K
     handover: float = 1110
     handed_element: float = 0.129
     overlap: float = 7.35  # limits on a step that act at once combine as a norm of this order
@@ -167,7 +168,7 @@ def _step_time(d: Demand, c: Constants) -> Any:
 def estimate(d: Demand, c: Constants = H100) -> Any:
     """In nanoseconds."""
     dram = (d.operand_bytes + c.reread_share * d.reread_bytes) * (1 + c.narrow_reads * d.narrowness) / c.dram_rate
-    loop = _together(c.dram_overlap, d.steps * _step_time(d, c), dram)
+    loop = _together(c.dram_overlap, d.steps * _step_time(d, c), dram) * either(d.handovers, c.stream_k, 1)
     start = c.launch + c.cluster_launch * (d.split > 1) + c.multicast_launch * (d.multicast > 1)
     start += c.first_row * d.stage_rows
     storing = (d.waves - 1) * (c.tile + c.stored_element * d.area) + c.last_element * d.area / d.split
