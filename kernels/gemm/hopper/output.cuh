@@ -61,6 +61,8 @@ struct Output {
 
   template <class S, int Count>
   __device__ void store(const S (&acc)[Count], int row, int col) const {
+    // Hides the place from the compiler, which would keep every address from add_old_values, and spill them.
+    if constexpr (Accumulate && Transposed) asm volatile("" : "+r"(row), "+r"(col));
     for_each_pair<Count>(row, col, [&](int i, Out* first, bool has_second) {
       const Pair pair = narrowed<Out>(acc[i], acc[i + 1]);
       if constexpr (is_paired) {
