@@ -21,7 +21,9 @@ HOPPER = [
     "kernel=wgmma_gemm dtype=bf16,fp16,tf32,int8,fp8 layout=nt size=4096",
     "kernel=wgmma_gemm size=4097x4095x4099,1024,128x128x8192,1536",
     "kernel=wgmma_gemm layout=nt size=1x4096x4096,16x2112x7168,320x7168x2048",
+    "kernel=wgmma_gemm size=4097x4099x8192 accumulate=true swap=true tile_m=128 tile_n=256",
     "kernel=limb_gemm,split_gemm,modular_gemm size=4096",
+    "kernel=limb_gemm size=384x14784x8192 tile_n=112 stream_k=false",
     "kernel=cluster_softmax dtype=fp32,bf16 size=2048x50257",
     "kernel=register_gemm,mma_gemm,dmma_gemm layout=nt accumulate=true size=4097,257",
 ]

@@ -3,7 +3,7 @@ dtypes: [int32]
 arch: sm_90a
 peak: int8, 1
 params:
-  tile_m: {values: [64, 128, 192, 256]}
+  tile_m: {values: [64, 128]}
   tile_n: {values: [16, 32, 64, 96, 128, 160, 192, 224, 256]}
   split: {values: [1, 2, 4, 8]}
   cluster_m: {values: [1, 2]}

@@ -12,6 +12,8 @@ from pipeline.schema.dtypes import DType
 Given = Mapping[str, Any]
 
 _UNSWAPPED = Choices(swap=(False,))
+# A third warpgroup would leave too few registers for limb_gemm's loop over the passes, which then spills.
+_TWO_WARPGROUPS = _UNSWAPPED._replace(tile_m=(64, 128))
 # Below this m n / (m + n), split_gemm's passes over the operands cost more than its faster loop saves.
 _LEAST_SPLIT_SIDE = 384
 
@@ -36,7 +38,7 @@ def limb(given: Given, m: int, n: int, k: int, sms: int, max_shared: int) -> Geo
     steps = cdiv(k, STAGE_ROW_BYTES)
     require_addressable(4 * steps * STAGE_ROW_BYTES)
     loop = Loop(m, n, steps, out_bytes=4, is_integer=True, passes=4)
-    return geometry(given, loop, sms, max_shared, _UNSWAPPED)
+    return geometry(given, loop, sms, max_shared, _TWO_WARPGROUPS)
 
 
 def split(given: Given, m: int, n: int, k: int, sms: int, max_shared: int) -> Geometry:
