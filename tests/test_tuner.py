@@ -31,6 +31,9 @@ class Card:
 
     def close(self): ...
 
+    def waits_for(self):
+        return ""
+
     def run(self, job, folder, stored):
         self.ran.append(job.trial)
         store(job.trial.archive, Snapshot(), job.trial.origins, folder, stored)
@@ -88,6 +91,12 @@ def test_a_rule_may_shadow_a_name_that_require_uses(card):
     words = kernel({"a": choices(8)}, derive="rule.py:rule", require=["sms < 10", "half > 0", "a != 3"])
     assert command(f"tune {words} {OFFLINE}")[0] == 0
     assert sorted(params["a"] for params in card.screened()) == [2, 4]
+
+
+def test_a_trial_that_takes_seconds_is_waited_for(card):
+    card.measure = lambda trial: time.sleep(1.5 if len(card.ran) == 1 else 0) or 1
+    code, text = command(f"tune {kernel({'a': choices(2)})} {OFFLINE}")
+    assert code == 0 and "Tried 2 of 2." in text and "Waiting for" not in text
 
 
 def test_screening_prefers_nvrtc_and_the_final_has_the_sweeps_compiler(card):
