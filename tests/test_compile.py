@@ -17,6 +17,7 @@ PORTABLE = [
     "kernel=register_gemm,dmma_gemm size=4096",
     "kernel=naive_softmax,warp_softmax,block_softmax,online_softmax size=64x1001",
 ]
+STREAM_K = "size=4096x4096x8192,4097x4099x8192 cluster_m=2 cluster_n=2 stream_k=true"
 HOPPER = [
     "kernel=wgmma_gemm dtype=bf16,fp16,tf32,int8,fp8 layout=nt size=4096",
     "kernel=wgmma_gemm size=4097x4095x4099,1024,128x128x8192,1536",
@@ -24,6 +25,9 @@ HOPPER = [
     "kernel=wgmma_gemm size=4097x4099x8192 accumulate=true swap=true tile_m=128 tile_n=256",
     "kernel=limb_gemm,split_gemm,modular_gemm size=4096",
     "kernel=limb_gemm size=384x14784x8192 tile_n=112 stream_k=false",
+    f"kernel=wgmma_gemm dtype=tf32 layout=nt tile_m=128 tile_n=240 {STREAM_K}",
+    f"kernel=wgmma_gemm layout=nt accumulate=true tile_m=192 tile_n=152 {STREAM_K}",
+    f"kernel=limb_gemm tile_m=128 tile_n=128 {STREAM_K}",
     "kernel=cluster_softmax dtype=fp32,bf16 size=2048x50257",
     "kernel=register_gemm,mma_gemm,dmma_gemm layout=nt accumulate=true size=4097,257",
 ]

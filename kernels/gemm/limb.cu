@@ -25,7 +25,15 @@ __global__ void pack_limbs(const int32_t* __restrict__ source, int8_t* __restric
 }
 
 struct Limbs : Plain<int8_t> {
-  int a_top, b_top, pitch;  // each operand's highest byte that is not always zero
+  const uint32_t* used;
+  int pitch;
+  int a_top = 0, b_top = 0;  // each operand's highest byte that is not always zero
+
+  __device__ void start() {
+    const auto top = [&](int operand) { return __shfl_sync(~0u, (31 - __clz(used[operand] | 1)) / 8, 0); };
+    a_top = top(0);
+    b_top = top(1);
+  }
 
   // Horner's rule: from the highest weight down, shifting the sums by a byte between weights.
   template <class Run>
@@ -44,8 +52,6 @@ __global__ void __launch_bounds__(Tiling<Tiles...>::threads, 1) __cluster_dims__
 limb_gemm(const __grid_constant__ CUtensorMap a, const __grid_constant__ CUtensorMap b,
           const __grid_constant__ CUtensorMap c_map, int32_t* c, void* partials, const uint32_t* used,
           int m, int n, int pitch) {
-  await_prerequisites();
-  const auto top = [&](int operand) { return __shfl_sync(~0u, (31 - __clz(used[operand] | 1)) / 8, 0); };
   hopper_gemm<Tiling<Tiles...>>(a, b, Output<int32_t, Aligned, false, Accumulate>{c_map, c, m, n}, pitch,
-                                Limbs{{}, top(0), top(1), pitch}, partials);
+                                Limbs{{}, used, pitch}, partials);
 }

@@ -184,9 +184,9 @@ __device__ inline void consume(const TileGrid& grid, int warp, const Recipe& rec
 // Multiplies m rows of `a` by n rows of `b`. Each consumer warp gets an epilogue from make_epilogue(warp), and gives
 // it the warp's 16 rows of each tile with take(acc, work, top, left). Every work must have at least one step.
 template <class Shape, class Recipe, class MakeEpilogue>
-__device__ inline void main_loop(const CUtensorMap& a, const CUtensorMap& b, int m, int n, const TileGrid& grid,
-                                 const Recipe& recipe, MakeEpilogue make_epilogue) {
-  const int warp = __shfl_sync(~0u, threadIdx.x / 32, 0);  // tells the compiler that it is uniform
+__device__ inline void main_loop(const CUtensorMap& a, const CUtensorMap& b, int m, int n, TileGrid grid,
+                                 Recipe recipe, MakeEpilogue make_epilogue) {
+  int warp = warp_index();
   if (warp == Shape::consumer_warps && elect_one()) {
     prefetch(a);
     prefetch(b);
@@ -210,9 +210,18 @@ __device__ inline void main_loop(const CUtensorMap& a, const CUtensorMap& b, int
 
   if (warp >= Shape::consumer_warps) {
     if constexpr (Shape::warpgroups > 1) shrink_registers<Shape::producer_registers>();
+    recipe.start();
     if (warp == Shape::consumer_warps && elect_one()) produce<Shape>(a, b, grid, loaded_bytes<Shape, Recipe>(m, n), recipe);
   } else {
     if constexpr (Shape::warpgroups > 1) grow_registers<Shape::consumer_registers>();
+    // A value from before the registers grew cannot live in the new ones, and under stream-K ptxas may spill it. So
+    // these are worked out again. The empty asm hides that they are the same.
+    if constexpr (Shape::schedule == Schedule::stream_k && Shape::warpgroups > 1) {
+      asm volatile("" : "+r"(m), "+r"(n));
+      grid = Shape::grid(m, n, grid.steps, grid.layers);
+      warp = warp_index();
+    }
+    recipe.start();
     consume<Shape>(grid, warp, recipe, make_epilogue(warp));
   }
 }

@@ -53,8 +53,9 @@ class Handover {
   static constexpr uint64_t posted = 0x9E3779B97F4A7C15;
   uint4* const slots;
 
+  // ptxas does not hoist a shuffle, so these addresses take no registers in the main loop.
   __device__ uint4* slot(int block) const {
-    return slots + (block * Shape::consumer_warps + threadIdx.x / 32) * slot_size;
+    return slots + (block * Shape::consumer_warps + warp_index()) * slot_size;
   }
 
  public:

@@ -29,6 +29,9 @@ struct Plain {
   __device__ static constexpr int a_slice(int i) { return i; }
   __device__ static constexpr int b_slice(int i) { return i; }
 
+  // Each warp calls this once, in its role and with all its lanes. A recipe reads here what earlier steps left for it.
+  __device__ void start() {}
+
   // Calls run(pass, after) for each pass over k; after(sum) then replaces every accumulator.
   template <class Run>
   __device__ void for_each_pass(const Work& work, Run run) const {

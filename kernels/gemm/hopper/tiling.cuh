@@ -59,6 +59,9 @@ struct Tiling {
   __device__ static void signal_consumers() { asm volatile("bar.arrive 1, %0;" ::"n"(32 * consumer_warps) : "memory"); }
 };
 
+// The shuffle tells the compiler that the index is the same in all lanes.
+__device__ inline int warp_index() { return __shfl_sync(~0u, threadIdx.x / 32, 0); }
+
 __device__ inline unsigned char* shared_memory() {
   extern __shared__ __align__(1024) unsigned char hopper_shared[];
   return hopper_shared;
