@@ -62,7 +62,8 @@ __device__ inline void run_stream_k(const TileGrid& grid, Do work) {
   const unsigned cut_tiles = min(grid.count(), workers + grid.count() % workers), cut_steps = cut_tiles * grid.steps;
   const unsigned begin = worker * cut_steps / workers, run_end = (worker + 1) * cut_steps / workers;
   unsigned end = run_end, next_whole = cut_tiles + worker;
-  while (end > begin || next_whole < grid.count()) {
+  // With ||, ptxas no longer sees that a warp's lanes agree, and keeps the main loop out of the uniform registers.
+  while ((end > begin) | (next_whole < grid.count())) {
     const bool is_cut = end > begin;
     const unsigned index = is_cut ? (end - 1) / grid.steps : next_whole;
     Work piece = whole_tile<Band>(grid, index, false);
