@@ -61,7 +61,7 @@ def test_the_sanitizer_finds_what_a_right_answer_hides(gpu, source, findings):
 
 
 def recorded(name):
-    """From an H100."""
+    """From an H100, unless the name says otherwise."""
     return (ROOT / "tests" / "recorded" / name).read_text()
 
 
@@ -93,9 +93,23 @@ def test_a_finding_of_an_unlisted_kind_is_still_a_finding():
     assert count == 1 and finding.startswith("Stack overflow")
 
 
-@pytest.mark.parametrize(("l2_pct", "limit"), [("78.50", "DRAM bandwidth, at 77%"), ("90.00", "L2 bandwidth, at 90%")])
-def test_traffic_that_only_passes_through_l2_is_put_down_to_dram(l2_pct, limit):
-    assert f"limited by {limit}" in read_profile(recorded("saxpy.csv").replace("76.03", l2_pct))[1]
+def test_traffic_that_only_passes_through_l2_is_put_down_to_dram():
+    text = read_profile(recorded("saxpy_h200.csv"))[1]
+    assert "limited by DRAM bandwidth, at 63%" in text and "L2 is at 76%, but only passes" in text
+
+
+@pytest.mark.parametrize(
+    ("name", "dram_pct", "limit"),
+    [("reread_h200.csv", None, "84%"), ("reread_h200.csv", "80", "84%"), ("saxpy_h200.csv", "30", "76%")],
+    ids=["reuse", "reuse beside a busy DRAM", "a stream that leaves DRAM idle"],
+)
+def test_l2_is_named_where_drams_traffic_does_not_explain_its_load(name, dram_pct, limit):
+    """`reread` reads 8 MiB 64 times over."""
+    counters, _ = read_profile(table := recorded(name))
+    if dram_pct:
+        table = table.replace(f'"{counters["ncu_dram_pct"]:.2f}"', f'"{dram_pct}"')
+        assert read_profile(table)[0]["ncu_dram_pct"] == float(dram_pct)
+    assert f"limited by L2 bandwidth, at {limit}" in read_profile(table)[1]
 
 
 def test_a_sanitizers_log_gives_the_count_and_the_line():

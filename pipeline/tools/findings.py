@@ -1,6 +1,7 @@
 """Reads the output of Nsight Compute and of compute-sanitizer, and says in a few lines what it means."""
 
 import csv
+import math
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -37,7 +38,7 @@ _STALLS = {
     "not_selected": "their turn to issue",
 }
 _BUSY_PCT = 60  # below this everywhere, Nsight Compute's own rules call a kernel latency-bound
-_ALIKE_PCT = 5
+_STREAMING_REUSE = 1.5  # a stream's is a little above 1, since its last stores are still in L2 when it ends
 _FINDING = re.compile(r"(\w+: )?(Invalid|Race|Barrier|Potential|Trace|Illegal|Warp|Mis|Out)")
 _NO_FINDING = re.compile(r"COMPUTE-SANITIZER|SUMMARY|Error:|Warning:|Target application")
 _CODE_ADDRESS = re.compile(r"at (\S.*?\+)?0x\w+ in (\S*/)?")
@@ -81,12 +82,17 @@ def read_profile(table: str) -> tuple[dict[str, float], str]:
     return counters, "\n".join([opening, *_diagnose(counters, numbers)])
 
 
+def _l2_reuse(numbers: Mapping[str, float]) -> float:
+    """The sectors that the SMs move for each that DRAM moves. NaN if ncu does not say."""
+    from_dram = numbers.get("dram__sectors_read.sum", math.nan) + numbers.get("dram__sectors_write.sum", math.nan)
+    return numbers.get("lts__t_sectors_srcunit_tex.sum", math.nan) / max(from_dram, 1)
+
+
 def _diagnose(counters: Mapping[str, float], numbers: Mapping[str, float]) -> Iterator[str]:
     shares = {key: counters[key] for key in _UNITS if key in counters}
-    # DRAM's traffic passes through L2, so in a streaming kernel chance decides which of the two reads higher.
-    dram, l2 = shares.get("ncu_dram_pct"), shares.get("ncu_l2_pct")
-    if dram and l2 and abs(l2 - dram) < _ALIKE_PCT:
-        del shares["ncu_l2_pct"]
+    # DRAM's traffic passes through L2, so a stream loads both, and the card decides which reads higher.
+    is_streaming = shares.get("ncu_dram_pct", 0) >= _BUSY_PCT and _l2_reuse(numbers) < _STREAMING_REUSE
+    passing_pct = shares.pop("ncu_l2_pct", 0) if is_streaming else 0
     loads = sorted(((share, _UNITS[key]) for key, share in shares.items()), reverse=True)
     missing = [unit for key, unit in _UNITS.items() if key not in counters]
     peak = loads[0][0] if loads else 0
@@ -97,6 +103,8 @@ def _diagnose(counters: Mapping[str, float], numbers: Mapping[str, float]) -> It
         yield f"It is limited by latency: the busiest unit is {loads[0][1]}, at only {peak:.0f}% of the peak."
     elif loads:
         yield f"The busiest unit that was measured is {loads[0][1]}, at {peak:.0f}% of the peak."
+    if passing_pct >= _BUSY_PCT:
+        yield f"L2 is at {passing_pct:.0f}%, but only passes DRAM's traffic on."
     if missing:
         yield f"ncu has no counter on this GPU for {' or '.join(missing)}, so the limit may lie there."
     pattern = re.compile(r"smsp__average_warps_issue_stalled_(?!selected)(\w+)_per_issue_active\.ratio")
