@@ -27,7 +27,11 @@ def test_the_rule_picks_among_tilings_that_fit_the_given_stages(kernel, stages):
     assert not found.skip and found.params["stages"] == stages
 
 
-def test_two_level_sums_take_stream_k_only_when_it_is_given():
+def test_fp8_takes_stream_k_for_a_wave_and_a_half_of_tiles():
+    assert planned("kernel=wgmma_gemm dtype=fp8 layout=nt size=407x12928x9344").params["stream_k"]
+
+
+def test_split_gemm_takes_stream_k_only_when_it_is_given():
     sizes = "size=4096,2304x3072x8192,1536x3072x16384"
     assert not any(trial.plan.params["stream_k"] for trial in plan(f"kernel=split_gemm {sizes}"))
     assert all(trial.plan.params["stream_k"] for trial in plan(f"kernel=split_gemm {sizes} stream_k=true"))

@@ -188,8 +188,8 @@ def _candidates(given: Mapping[str, Any], allowed: Choices, loop: Loop, sms: int
         "split": tiles <= resident_clusters(every.split, sms),
         "cluster_m": ((every.cluster_m == 2) | (tiles <= sms)) & shares_well,
         "cluster_n": ((every.cluster_n == 2) | (tiles <= sms)) & shares_well,
-        # With two-level sums, stream-K runs 7 to 15% slower than its estimate, and was never the fastest.
-        "stream_k": (not loop.two_level) & (tiles < 8 * sms) & _has_room_for_stream_k(tile, loop, sms),
+        # Stream-K's cost is known only for stages of a plain product's work, which split_gemm's are not.
+        "stream_k": (loop.work == 1) & (tiles < 8 * sms) & _has_room_for_stream_k(tile, loop, sms),
     }
     is_kept = np.ones(len(tiles), bool)
     for name in pays.keys() - given.keys():
