@@ -33,6 +33,22 @@ def finishes(process):
     return printed
 
 
+@pytest.mark.parametrize("own", [None, "False"])
+def test_the_first_calls_of_a_process_leave_its_environment_alone(monkeypatch, own):
+    """Only a new process shows what an import sets."""
+    monkeypatch.delenv("KMP_DUPLICATE_LIB_OK", raising=False)
+    if own:
+        monkeypatch.setenv("KMP_DUPLICATE_LIB_OK", own)
+    text = """import os
+before = dict(os.environ)
+import pipeline
+for call in pipeline.run, pipeline.tune:
+    call(kernel="tiled_gemm", size=4, tile=[8, 16], device="cpu", warmup=1, iterations=3)
+    assert os.environ == before, os.environ.items() ^ before.items()
+"""
+    finishes(script(text))
+
+
 def test_lists_sweep_and_dicts_hold_dotted_keys(capfd):
     state = (
         Path.cwd(),

@@ -1,10 +1,10 @@
 """Chooses which of a problem's configurations to try next, by Bayesian optimisation."""
 
+import os
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from pipeline.tuning.model import Model
 
@@ -13,6 +13,16 @@ _SHARPNESS = 3.5  # a score is the share of the best speed to this power, so tha
 _LEARN_EVERY = 4  # results
 # These bound the work for each choice, however many candidates and results there are.
 _MOST_MODELLED, _NEAREST, _AT_RANDOM, _SHORTLIST = 240, 1000, 1500, 150
+
+
+def _thread_pools() -> Any:
+    """Importing threadpoolctl switches off an OpenMP check through the environment, which is the caller's."""
+    was_set = "KMP_DUPLICATE_LIB_OK" in os.environ
+    from threadpoolctl import ThreadpoolController
+
+    if not was_set:
+        os.environ.pop("KMP_DUPLICATE_LIB_OK", None)
+    return ThreadpoolController()
 
 
 class Search:
@@ -26,7 +36,7 @@ class Search:
         self._costs: dict[int, float | None] = {}
         self._running: list[int] = []
         self._shortlist, self._learnt_at = np.zeros(0, int), 0
-        self._model, self._threads = Model({}), ThreadpoolController()
+        self._model, self._threads = Model({}), _thread_pools()
         self.add(candidates)
 
     def __len__(self) -> int:
