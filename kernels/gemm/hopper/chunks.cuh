@@ -5,15 +5,12 @@
 #include "output.cuh"
 #include "tiling.cuh"
 
-template <class Shape, class Destination, int SpareRegisters>
+template <class Shape, class Destination, int MostHeld>
 class ChunkWriter {
   using Out = typename Destination::Element;
   using Pair = Pack<Out, 2>;
   static constexpr int width = 128 / sizeof(Out), chunks = (Shape::tile_n + width - 1) / width, pairs = width / 4;
-  static constexpr int room = SpareRegisters < 0 || Shape::one_tile ? 0 : SpareRegisters / 16;
-  static constexpr int limit = Shape::schedule == Schedule::stream_k ? 3 : 4;  // with more, ptxas spills
-  static constexpr int most_held = room < limit ? room : limit;
-  static constexpr int held = chunks < most_held ? chunks : most_held;
+  static constexpr int held = chunks < MostHeld ? chunks : MostHeld;
   using Chunk = Pack<Pair, pairs>;
 
   const Destination out;

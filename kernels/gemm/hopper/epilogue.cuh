@@ -8,10 +8,12 @@ template <class Shape, class Recipe, class Destination>
 class MatrixEpilogue {
   using S = Sum<typename Recipe::Element>;
   static constexpr int count = Shape::tile_n / 2;
-  // The registers that addresses and counters take. Chunks may wait in the rest.
-  static constexpr int addressing = 40 + 20 * (Shape::schedule == Schedule::stream_k) + 20 * Destination::accumulates;
-  using Writer = ChunkWriter<Shape, Destination,
-                             Shape::consumer_registers - count - stage_sums<Shape, Recipe> - addressing>;
+  // Chunks of output may wait in the registers that sums, addresses and counters leave. Past the limit, ptxas spills.
+  static constexpr bool is_stream_k = Shape::schedule == Schedule::stream_k;
+  static constexpr int addressing = 40 + 20 * is_stream_k + 20 * Destination::accumulates + 8 * Recipe::has_long_finish;
+  static constexpr int room = (Shape::consumer_registers - count - stage_sums<Shape, Recipe> - addressing) / 16;
+  static constexpr int limit = is_stream_k || Recipe::has_long_finish ? 3 : 4;
+  using Writer = ChunkWriter<Shape, Destination, Shape::one_tile || room < 0 ? 0 : room < limit ? room : limit>;
 
   const Recipe& recipe;
   const Destination& out;
@@ -43,7 +45,7 @@ class MatrixEpilogue {
       });
     } else {
       if constexpr (Writer::is_usable) writer.flush();
-      if constexpr (Shape::schedule == Schedule::stream_k) {
+      if constexpr (is_stream_k) {
         if (work.is_partial) return handover.post(acc);
         handover.collect(acc, work.earlier_workers);
       }

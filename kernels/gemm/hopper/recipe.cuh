@@ -49,6 +49,7 @@ struct Plain {
   // Turns finished sums into elements of the product. They lie as wgmma leaves them, with the first at (row, col).
   template <int Count>
   __device__ void finish(Sum<T> (&)[Count], int, int) const {}
+  static constexpr bool has_long_finish = false;  // which needs registers that output would wait in
 };
 
 // Where accumulator i lies, relative to the thread's first.

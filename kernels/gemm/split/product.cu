@@ -11,7 +11,7 @@ struct Halves : Plain<__half> {
   bool is_guarded;
 
   // Slices 0 and 1 are high, 2 and 3 low. The small products go first, while truncation still keeps their bits.
-  static constexpr bool two_level = true;
+  static constexpr bool two_level = true, has_long_finish = true;
   static constexpr int products = 6;
   __device__ static constexpr int a_slice(int i) { return i % 2 + (i / 2 == 0 ? 2 : 0); }
   __device__ static constexpr int b_slice(int i) { return i % 2 + (i / 2 == 1 ? 2 : 0); }
