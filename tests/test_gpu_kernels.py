@@ -62,6 +62,10 @@ def test_the_optional_baselines(gpu):
         ("memcheck", "kernel=wgmma_gemm dtype=bf16,fp8,tf32 size=257x131x1099,1300x2056x72"),
         ("memcheck", "kernel=wgmma_gemm size=301x520x1099 tile_n=72 swap=false,true split=1,3 stream_k=false,true"),
         ("memcheck", "kernel=wgmma_gemm,limb_gemm layout=nt size=1001x1099x331 tile_m=64 tile_n=80 stream_k=true"),
+        (
+            "memcheck",
+            "kernel=wgmma_gemm layout=nn,nt size=1349x1400x1100 tile_m=128 tile_n=192 cluster_m=2 cluster_n=1",
+        ),
         ("memcheck", "kernel=wgmma_gemm size=3x1001x1096 layout=nt accumulate=false,true"),
         ("memcheck", "kernel=modular_gemm,split_gemm layout=nn,nt size=901x803x331 accumulate=true"),
         ("memcheck", "kernel=modular_gemm,split_gemm size=901x803x331 inputs.a=gemm/workloads.py:wide_range"),

@@ -11,6 +11,7 @@ from support import H100, ROOT, plan
 
 from pipeline.compilers.build import build
 from pipeline.errors import CompileError
+from pipeline.schema.plan import TensorMap
 
 KERNELS = ["wgmma_gemm", "limb_gemm", "split_gemm", "modular_gemm"]
 
@@ -103,6 +104,27 @@ def test_a_ragged_m_costs_little_more_than_its_share(m):
     params = planned(f"kernel=wgmma_gemm layout=nt size={m}x14336x4096").params
     along_m = params["tile_n"] * params["cluster_n"] if params["swap"] else params["tile_m"] * params["cluster_m"]
     assert math.ceil(m / along_m) * along_m <= max(1.1 * m, 192)  # under 192 rows the weights' bytes decide
+
+
+@pytest.mark.parametrize(
+    ("size", "boxes"),
+    [
+        ("1024x960x512", [128, 48]),
+        ("1020x952x512", [128, 48]),  # too few rows are missing to matter
+        ("1024x900x512", [128, 48, 128, 36]),
+        ("800x920x512", [128, 48, 32, 8]),
+        ("896x960x512", [128, 48, 128, 48]),  # the last cluster's second tile has no rows at all
+    ],
+)
+def test_an_edge_is_trimmed_where_tma_would_fill_many_rows_with_zeros(size, boxes):
+    (step,) = planned(f"kernel=wgmma_gemm layout=nt size={size} tile_m=128 tile_n=96 cluster_m=2 cluster_n=1").steps
+    a, b, _, *edges = (arg.box[0] for arg in step.args if isinstance(arg, TensorMap))
+    assert [a, b, *edges] == boxes and step.unit.template[-1] == str(bool(edges)).lower()
+
+
+def test_a_box_is_cut_down_to_an_operand_that_is_shorter_than_the_tile():
+    (step,) = planned("kernel=wgmma_gemm layout=nt size=5x40960x512 tile_m=64 tile_n=128 cluster_n=1").steps
+    assert [arg.box[0] for arg in step.args if isinstance(arg, TensorMap)] == [5, 128, 16]
 
 
 @given(*[strategies.integers(1, 20000)] * 3, strategies.sampled_from(["bf16", "tf32", "int8", "fp8"]))

@@ -37,6 +37,15 @@ def test_tiles_of_every_kind(hopper, words):
     hopper.passes(f"kernel=wgmma_gemm {words}")
 
 
+@pytest.mark.parametrize(
+    "kernel", ["wgmma_gemm layout=nt", "wgmma_gemm layout=nn swap=true", "limb_gemm", "split_gemm"]
+)
+@pytest.mark.parametrize("cluster", ["cluster_m=1 cluster_n=4", "cluster_m=2 cluster_n=2"])
+def test_tiles_that_are_trimmed_to_the_operands_edge(hopper, kernel, cluster):
+    """An operand ends within the first sharer's part of a tile, within a later one's, or before the tile starts."""
+    hopper.passes(f"kernel={kernel} tile_m=128 tile_n=96 {cluster} size=9x296x400,360x72x400,3112x1960x400")
+
+
 @pytest.mark.parametrize("kernel", ["wgmma_gemm layout=nt swap=false,true", "limb_gemm", "split_gemm"])
 @pytest.mark.parametrize(
     "sharing", [f"{WAVES} stream_k=false,true", f"{ONE_WAVE} stream_k=true", f"{ONE_WAVE} split=4"]

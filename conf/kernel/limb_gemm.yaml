@@ -24,6 +24,8 @@ workspace:
 tensor_maps:
   a_map: {of: a_limbs, box: "a_box, 128", swizzle: 128}
   b_map: {of: b_limbs, box: "b_box, 128", swizzle: 128}
+  a_edge_map: {of: a_limbs if trims else None, box: "a_edge_box, 128", swizzle: 128}
+  b_edge_map: {of: b_limbs if trims else None, box: "b_edge_box, 128", swizzle: 128}
   c_map: {of: c if c_aligned else None, box: "16, 128 // sizeof(Out)", swizzle: 128}
 steps:
   - launch: common/clear.cu:clear
@@ -44,9 +46,9 @@ steps:
     args: b, b_limbs, used, int32(1), int64(n), int64(k), int64(pitch)
   - launch: gemm/limb.cu:limb_gemm
     dependent: true
-    template: c_aligned, accumulate, tile_m, tile_n, stages, cluster_m, cluster_n, split, schedule
+    template: c_aligned, accumulate, tile_m, tile_n, stages, cluster_m, cluster_n, split, schedule, trims
     defines: {LAUNCH_THREADS: threads, LAUNCH_SHARED_BYTES: shared_bytes}
     grid: blocks
     block: threads
     shared: shared_bytes
-    args: a_map, b_map, c_map or a_map, c, partials, used, int32(m), int32(n), int32(pitch)
+    args: a_map, b_map, c_map or a_map, c, partials, used, int32(m), int32(n), int32(pitch), a_edge_map, b_edge_map

@@ -29,6 +29,8 @@ workspace:
 tensor_maps:
   a_map: {of: a_halves, box: "a_box, 64", swizzle: 128}
   b_map: {of: b_halves, box: "b_box, 64", swizzle: 128}
+  a_edge_map: {of: a_halves if trims else None, box: "a_edge_box, 64", swizzle: 128}
+  b_edge_map: {of: b_halves if trims else None, box: "b_edge_box, 64", swizzle: 128}
   c_map: {of: c if c_aligned else None, box: "16, 32", swizzle: 128}
 steps:
   - launch: gemm/split/halves.cu:find_peaks
@@ -44,12 +46,14 @@ steps:
     args: a, b, a_halves, b_halves, peaks, ledger, int32(m), int32(n), int32(k), int32(parts)
   - launch: gemm/split/product.cu:split_gemm
     dependent: true
-    template: c_aligned, accumulate, tile_m, tile_n, stages, cluster_m, cluster_n, split, schedule
+    template: c_aligned, accumulate, tile_m, tile_n, stages, cluster_m, cluster_n, split, schedule, trims
     defines: {LAUNCH_THREADS: threads, LAUNCH_SHARED_BYTES: shared_bytes}
     grid: blocks
     block: threads
     shared: shared_bytes
-    args: a_map, b_map, c_map or a_map, c, partials, ledger, int32(m), int32(n), int32(k), int32(guard)
+    args: >-
+      a_map, b_map, c_map or a_map, c, partials, ledger, int32(m), int32(n), int32(k), int32(guard),
+      a_edge_map, b_edge_map
   - launch: gemm/split/redo.cu:redo
     when: guard
     dependent: true

@@ -37,6 +37,8 @@ workspace:
 tensor_maps:
   a_map: {of: a_packed or a, box: "a_box, step", swizzle: 128}
   b_map: {of: b_packed or b, box: "b_box, step", swizzle: 128}
+  a_edge_map: {of: (a_packed or a) if trims else None, box: "a_edge_box, step", swizzle: 128}
+  b_edge_map: {of: (b_packed or b) if trims else None, box: "b_edge_box, step", swizzle: 128}
   c_map:
     of: c if c_aligned else None
     box: (64, 16) if turns_c else (16, 128 // sizeof(Out))
@@ -59,9 +61,9 @@ steps:
     dependent: packs_a or packs_b
     template: >-
       T, Out, b_row_major, c_aligned, swap, accumulate, head_start,
-      tile_m, tile_n, stages, cluster_m, cluster_n, split, schedule
+      tile_m, tile_n, stages, cluster_m, cluster_n, split, schedule, trims
     defines: {LAUNCH_THREADS: threads, LAUNCH_SHARED_BYTES: shared_bytes}
     grid: blocks
     block: threads
     shared: shared_bytes
-    args: a_map, b_map, c_map or a_map, c, partials, int32(m), int32(n), int32(k), b
+    args: a_map, b_map, c_map or a_map, c, partials, int32(m), int32(n), int32(k), b, a_edge_map, b_edge_map

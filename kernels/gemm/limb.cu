@@ -51,7 +51,9 @@ template <bool Aligned, bool Accumulate, int... Tiles>
 __global__ void __launch_bounds__(Tiling<Tiles...>::threads, 1) __cluster_dims__(Tiling<Tiles...>::cluster)
 limb_gemm(const __grid_constant__ CUtensorMap a, const __grid_constant__ CUtensorMap b,
           const __grid_constant__ CUtensorMap c_map, int32_t* c, void* partials, const uint32_t* used,
-          int m, int n, int pitch) {
-  hopper_gemm<Tiling<Tiles...>>(a, b, Output<int32_t, Aligned, false, Accumulate>{c_map, c, m, n}, pitch,
-                                Limbs{{}, used, pitch}, partials);
+          int m, int n, int pitch,
+          const __grid_constant__ EdgeMap<Tiling<Tiles...>> a_edge,
+          const __grid_constant__ EdgeMap<Tiling<Tiles...>> b_edge) {
+  const Output<int32_t, Aligned, false, Accumulate> out{c_map, c, m, n};
+  hopper_gemm<Tiling<Tiles...>>({a, &a_edge, m}, {b, &b_edge, n}, out, pitch, Limbs{{}, used, pitch}, partials);
 }

@@ -8,9 +8,13 @@
 template <class T, class Out, bool BRowMajor, bool Aligned, bool Swap, bool Accumulate, bool HeadStart, int... Tiles>
 __global__ void __launch_bounds__(Tiling<Tiles...>::threads, 1) __cluster_dims__(Tiling<Tiles...>::cluster)
 wgmma_gemm(const __grid_constant__ CUtensorMap a, const __grid_constant__ CUtensorMap b,
-           const __grid_constant__ CUtensorMap c_map, Out* c, void* partials, int m, int n, int k, const T* plain_b) {
+           const __grid_constant__ CUtensorMap c_map, Out* c, void* partials, int m, int n, int k, const T* plain_b,
+           const __grid_constant__ EdgeMap<Tiling<Tiles...>> a_edge,
+           const __grid_constant__ EdgeMap<Tiling<Tiles...>> b_edge) {
   using Shape = Tiling<Tiles...>;
   if constexpr (HeadStart) give_head_start<Shape, Swap ? Shape::tile_m : Shape::tile_n>(plain_b, n, k * sizeof(T));
   const Output<Out, Aligned, Swap, Accumulate> out{c_map, c, Swap ? n : m, Swap ? m : n};
-  hopper_gemm<Shape>(Swap ? b : a, Swap ? a : b, out, k, Plain<T, BRowMajor && Swap, BRowMajor && !Swap>{}, partials);
+  const Operand of_a{a, &a_edge, m}, of_b{b, &b_edge, n};
+  hopper_gemm<Shape>(Swap ? of_b : of_a, Swap ? of_a : of_b, out, k,
+                     Plain<T, BRowMajor && Swap, BRowMajor && !Swap>{}, partials);
 }

@@ -59,10 +59,10 @@ class MatrixEpilogue {
 
 // `k` counts elements of the recipe's type. `partials` is stream-K's workspace.
 template <class Shape, class Recipe, class Destination>
-__device__ inline void hopper_gemm(const CUtensorMap& a, const CUtensorMap& b, const Destination& out, int k,
+__device__ inline void hopper_gemm(const Operand& a, const Operand& b, const Destination& out, int k,
                                    const Recipe& recipe, void* partials) {
   const TileGrid grid = Shape::grid(out.m, out.n, cdiv<unsigned>(k, Recipe::depth));
-  main_loop<Shape>(a, b, out.m, out.n, grid, recipe, [&](int warp) {
+  main_loop<Shape>(a, b, grid, recipe, [&](int warp) {
     return MatrixEpilogue<Shape, Recipe, Destination>(recipe, out, partials, warp);
   });
 }

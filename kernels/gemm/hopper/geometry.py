@@ -15,12 +15,12 @@ from pipeline import Skip
 from pipeline.schema.dtypes import DType
 
 from .cost import demand, estimate
+from .loads import loads
 from .tiling import (
     STAGE_ROW_BYTES,
     Loop,
     Tiling,
     cdiv,
-    cuts_boxes,
     either,
     has_one_tile,
     launched_clusters,
@@ -69,8 +69,11 @@ class Geometry(NamedTuple):
     blocks: int
     threads: int
     shared_bytes: int
-    a_box: int  # the rows that one TMA load moves
+    a_box: int  # this and the next four are loads.py's
     b_box: int
+    trims: bool
+    a_edge_box: int
+    b_edge_box: int
     owns_rows_of_b: bool  # whether a block has one tile, and that spans m
     c_aligned: bool  # whether TMA can store C
     handover_words: int  # stream-K's workspace
@@ -269,15 +272,6 @@ def _best(loop: Loop, sms: int, max_shared: int, allowed: Choices, /, **given: A
     return found.one(row), int(stages[row]), float(times[row])
 
 
-def _box(tile: int, sharers: int, mn_major: bool, operand_rows: int, may_cut: bool) -> int:
-    """An MN-major operand comes in boxes of 64 columns. Sharers take whole boxes, or else some rows of each."""
-    if mn_major:
-        return 64 if tile // 64 % sharers == 0 else 64 // sharers
-    if may_cut:
-        return min(tile, operand_rows)
-    return tile if tile % (8 * sharers) else tile // sharers
-
-
 def geometry(
     given: Mapping[str, Any], loop: Loop, sms: int, max_shared: int, allowed: Choices = ANY_TILING
 ) -> Geometry:
@@ -285,21 +279,18 @@ def geometry(
     if max(loop.m, loop.n, loop.k_steps * STAGE_ROW_BYTES) >= MAX_COORDINATE:
         raise Skip("TMA's 32-bit coordinates cannot address a matrix of this size")
     tiling, stages, time = _best(loop, sms, max_shared, allowed, **given)
-    schedule, (rows, cols) = schedule_of(tiling, loop, sms), loop.sides(tiling)
-    may_cut = bool(cuts_boxes(tiling, loop, sms))
-    row_box = _box(tiling.tile_m, tiling.cluster_n, loop.b_row_major and tiling.swap, rows, may_cut)
-    col_box = _box(tiling.tile_n, tiling.cluster_m, loop.b_row_major and not tiling.swap, cols, may_cut)
+    schedule = schedule_of(tiling, loop, sms)
+    is_unshared = schedule == Schedule.ONE_TILE and tiling.cluster == tiling.split
     blocks = tiling.cluster * int(launched_clusters(tiling, loop, sms))
     return Geometry(
         **tiling._asdict(),
+        **loads(tiling, loop)._asdict(),
         stages=stages,
         schedule=int(schedule),
         blocks=blocks,
         threads=128 * (tiling.warpgroups + 1),
         shared_bytes=shared_bytes(tiling, schedule == Schedule.ONE_TILE, stages),
-        a_box=col_box if tiling.swap else row_box,
-        b_box=row_box if tiling.swap else col_box,
-        owns_rows_of_b=may_cut and loop.m <= (tiling.tile_n if tiling.swap else tiling.tile_m),
+        owns_rows_of_b=is_unshared and loop.m <= (tiling.tile_n if tiling.swap else tiling.tile_m),
         c_aligned=loop.c_aligned,
         handover_words=blocks * 64 * tiling.warpgroups * (tiling.tile_n + 8) if tiling.stream_k else 0,
         loop_ns=time,

@@ -3,59 +3,32 @@
 // sums go. docs/hopper.md describes it.
 #pragma once
 #include "common/dependent.cuh"
+#include "loads.cuh"
 #include "recipe.cuh"
 #include "tiling.cuh"
 
-// Loads one operand's tile of `Rows` rows. `Sharers` blocks need it: each loads a part, and multicasts that.
-template <int Rows, int Sharers, bool MnMajor>
-__device__ inline void load_tile(uint32_t to, const CUtensorMap& map, Place from, int rank, Barrier full,
-                                 uint16_t mask) {
-  if constexpr (MnMajor) {
-    // Boxes are 64 columns wide. Sharers take whole boxes where those divide evenly, else some rows of each.
-    static_assert(Rows % 64 == 0);
-    constexpr bool whole = Rows / 64 % Sharers == 0;
-    const int first_box = whole ? rank * 64 : 0, part = whole ? 0 : rank * (64 / Sharers);
-#pragma unroll
-    for (int i = 0; i < Rows; i += whole ? 64 * Sharers : 64) {
-      const int box = first_box + i;
-      tma_load<(Sharers > 1)>(to + 128 * (box + part), map, from.col + part, from.row + box, full, mask);
-    }
-  } else if constexpr (Rows % (8 * Sharers) == 0) {
-    const int part = rank * (Rows / Sharers);
-    tma_load<(Sharers > 1)>(to + 128 * part, map, from.row + part, from.col, full, mask);
-  } else if (rank == 0) {  // the swizzle repeats every eight rows, so a part cannot start between
-    tma_load<true>(to, map, from.row, from.col, full, mask);
-  }
-}
-
-// The bytes that arrive in a stage. TMA is slow to fill a box with zeros, so where a block has one tile and the
-// operand is shorter than that, geometry.py cuts the box down to the operand.
 template <class Shape, class Recipe>
-__device__ inline int loaded_bytes(int m, int n) {
-  if constexpr (Shape::schedule != Schedule::one_tile || Shape::multicast > 1) return Shape::stage_bytes;
-  const int a_rows = Recipe::a_mn_major ? Shape::tile_m : min(m, Shape::tile_m);
-  const int b_rows = Recipe::b_mn_major ? Shape::tile_n : min(n, Shape::tile_n);
-  return 128 * (a_rows + b_rows);
-}
+using LoadOfA = TileLoad<Shape::tile_m, Shape::cluster_n, Recipe::a_mn_major, Shape::trims>;
+template <class Shape, class Recipe>
+using LoadOfB = TileLoad<Shape::tile_n, Shape::cluster_m, Recipe::b_mn_major, Shape::trims>;
 
 template <class Shape, class Recipe>
-__device__ inline void produce(const CUtensorMap& a, const CUtensorMap& b, const TileGrid& grid, int bytes,
-                               const Recipe& recipe) {
+__device__ inline void produce(const Operand& a, const Operand& b, const TileGrid& grid, const Recipe& recipe) {
   // The multicast masks have a bit for each block of the cluster that needs the same rows of A, or of B.
   constexpr int column = (1 << Shape::cluster_m) - 1, row = ((1 << Shape::multicast) - 1) / column;
   const uint16_t beside = row << Shape::rank_m(), below = column << Shape::rank_n() * Shape::cluster_m;
   Ring<Shape> ring;
   Shape::for_each_work(grid, [&](const Work& work) {
+    const LoadOfA<Shape, Recipe> a_load(a, Shape::top(work), Shape::rank_n(), beside);
+    const LoadOfB<Shape, Recipe> b_load(b, Shape::left(work), Shape::rank_m(), below);
     recipe.for_each_pass(work, [&](const Pass& pass, auto) {
 #pragma unroll 1
       for (int turn = pass.first_step; turn < pass.first_step + pass.steps; ++turn, ring.advance()) {
         const int step = Shape::schedule == Schedule::stream_k && turn >= int(grid.steps) ? turn - grid.steps : turn;
         ring.empty().wait(ring.parity ^ 1);
-        ring.full().arrive_expecting(bytes);
-        load_tile<Shape::tile_m, Shape::cluster_n, Recipe::a_mn_major>(
-            ring.a(), a, recipe.a_place(work, pass, step, Shape::top(work)), Shape::rank_n(), ring.full(), beside);
-        load_tile<Shape::tile_n, Shape::cluster_m, Recipe::b_mn_major>(
-            ring.b(), b, recipe.b_place(work, pass, step, Shape::left(work)), Shape::rank_m(), ring.full(), below);
+        ring.full().arrive_expecting(a_load.bytes() + b_load.bytes());
+        a_load.start(ring.a(), recipe.a_place(work, pass, step, Shape::top(work)), ring.full());
+        b_load.start(ring.b(), recipe.b_place(work, pass, step, Shape::left(work)), ring.full());
       }
     });
   });
@@ -181,15 +154,14 @@ __device__ inline void consume(const TileGrid& grid, int warp, const Recipe& rec
   await_tma_stores<0>();
 }
 
-// Multiplies m rows of `a` by n rows of `b`. Each consumer warp gets an epilogue from make_epilogue(warp), and gives
+// Multiplies the rows of `a` by those of `b`. Each consumer warp gets an epilogue from make_epilogue(warp), and gives
 // it the warp's 16 rows of each tile with take(acc, work, top, left). Every work must have at least one step.
 template <class Shape, class Recipe, class MakeEpilogue>
-__device__ inline void main_loop(const CUtensorMap& a, const CUtensorMap& b, int m, int n, TileGrid grid,
-                                 Recipe recipe, MakeEpilogue make_epilogue) {
+__device__ inline void main_loop(Operand a, Operand b, TileGrid grid, Recipe recipe, MakeEpilogue make_epilogue) {
   int warp = warp_index();
   if (warp == Shape::consumer_warps && elect_one()) {
-    prefetch(a);
-    prefetch(b);
+    LoadOfA<Shape, Recipe>::prefetch_maps(a);
+    LoadOfB<Shape, Recipe>::prefetch_maps(b);
   }
   // One thread for each kind of barrier. Given a barrier each, the lanes of a warp would take slow turns.
   if (warp < 2 && elect_one()) {
@@ -211,14 +183,14 @@ __device__ inline void main_loop(const CUtensorMap& a, const CUtensorMap& b, int
   if (warp >= Shape::consumer_warps) {
     if constexpr (Shape::warpgroups > 1) shrink_registers<Shape::producer_registers>();
     recipe.start();
-    if (warp == Shape::consumer_warps && elect_one()) produce<Shape>(a, b, grid, loaded_bytes<Shape, Recipe>(m, n), recipe);
+    if (warp == Shape::consumer_warps && elect_one()) produce<Shape>(a, b, grid, recipe);
   } else {
     if constexpr (Shape::warpgroups > 1) grow_registers<Shape::consumer_registers>();
     // A value from before the registers grew cannot live in the new ones, and under stream-K ptxas may spill it. So
     // these are worked out again. The empty asm hides that they are the same.
     if constexpr (Shape::schedule == Schedule::stream_k && Shape::warpgroups > 1) {
-      asm volatile("" : "+r"(m), "+r"(n));
-      grid = Shape::grid(m, n, grid.steps, grid.layers);
+      asm volatile("" : "+r"(a.rows), "+r"(b.rows));
+      grid = Shape::grid(a.rows, b.rows, grid.steps, grid.layers);
       warp = warp_index();
     }
     recipe.start();

@@ -5,7 +5,8 @@
 
 // A block makes TileM x TileN of the product. A cluster is either ClusterM x ClusterN neighbouring tiles that share
 // their loads, or Split blocks that share one tile's k. A stage holds 128 bytes of k for every row of both operands.
-template <int TileM, int TileN, int Stages, int ClusterM, int ClusterN, int Split, int ScheduleNumber = 0>
+template <int TileM, int TileN, int Stages, int ClusterM, int ClusterN, int Split, int ScheduleNumber = 0,
+          bool Trims = false>
 struct Tiling {
   static constexpr int tile_m = TileM, tile_n = TileN, stages = Stages;
   static constexpr int cluster_m = ClusterM, cluster_n = ClusterN, split = Split;
@@ -13,6 +14,7 @@ struct Tiling {
   static constexpr int cluster = multicast * Split;
   static constexpr Schedule schedule = Schedule(ScheduleNumber);
   static constexpr bool one_tile = schedule == Schedule::one_tile || Split > 1;
+  static constexpr bool trims = Trims;  // whether tiles at the edge load only their rows inside the operand
 
   // A consumer warpgroup multiplies 64 rows. One more warpgroup is the producer.
   static constexpr int warpgroups = TileM / 64, consumer_warps = 4 * warpgroups;

@@ -22,6 +22,9 @@ struct Planes : Plain<uint8_t> {
   }
 };
 
+// The pool has rows past the end of every plane, so each tile is loaded whole.
+__device__ inline Operand in_pool(const CUtensorMap& map) { return {map, nullptr, INT32_MAX}; }
+
 struct ModulusTable {
   Modulus at[moduli_count] = {};
   __host__ __device__ constexpr ModulusTable() {
@@ -97,7 +100,7 @@ multiply_residues(const __grid_constant__ CUtensorMap a, const __grid_constant__
   const Plane whole = {m, n, cdiv(k, 128)}, plane = Strassen ? whole.halved() : whole;
   const LongPlanes<Shape, forms> long_recipe = {{{}, plane, planes_row + first * forms * plane.rows()}, first};
   const std::conditional_t<LongK, LongPlanes<Shape, forms>, Planes<Shape, forms>> recipe = long_recipe;
-  main_loop<Shape>(a, b, plane.m, plane.n, Shape::grid(plane.m, plane.n, plane.steps, count * forms), recipe,
+  main_loop<Shape>(in_pool(a), in_pool(b), Shape::grid(plane.m, plane.n, plane.steps, count * forms), recipe,
                    [&](int) { return ResidueEpilogue<Shape::tile_n / 2, forms>(residues, plane, first); });
 }
 
@@ -148,6 +151,6 @@ multiply_magnitudes(const __grid_constant__ CUtensorMap a, const __grid_constant
   await_prerequisites();
   if (!verdict->needs_guard_product(k)) return;
   const int steps = cdiv(k, 128);
-  main_loop<Shape>(a, b, m, n, Shape::grid(m, n, steps), Planes<Shape, 1>{{}, {m, n, steps}, 0},
+  main_loop<Shape>(in_pool(a), in_pool(b), Shape::grid(m, n, steps), Planes<Shape, 1>{{}, {m, n, steps}, 0},
                    [&](int) { return GuardEpilogue{lines, verdict, is_native, m, n, least_cosine(k)}; });
 }

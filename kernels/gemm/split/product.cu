@@ -54,7 +54,10 @@ template <bool Aligned, bool Accumulate, int... Tiles>
 __global__ void __launch_bounds__(Tiling<Tiles...>::threads, 1) __cluster_dims__(Tiling<Tiles...>::cluster)
 split_gemm(const __grid_constant__ CUtensorMap a, const __grid_constant__ CUtensorMap b,
            const __grid_constant__ CUtensorMap c_map, float* c, void* partials, void* ledger,
-           int m, int n, int k, int guard) {
-  hopper_gemm<Tiling<Tiles...>>(a, b, Output<float, Aligned, false, Accumulate>{c_map, c, m, n}, cdiv(k, 32) * 64,
+           int m, int n, int k, int guard,
+           const __grid_constant__ EdgeMap<Tiling<Tiles...>> a_edge,
+           const __grid_constant__ EdgeMap<Tiling<Tiles...>> b_edge) {
+  const Output<float, Aligned, false, Accumulate> out{c_map, c, m, n};
+  hopper_gemm<Tiling<Tiles...>>({a, &a_edge, m}, {b, &b_edge, n}, out, cdiv(k, 32) * 64,
                                 Halves{{}, {ledger, m, n}, m, n, k, guard != 0}, partials);
 }
