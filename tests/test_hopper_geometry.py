@@ -9,6 +9,7 @@ import yaml
 from hypothesis import given, settings, strategies
 from support import H100, ROOT, plan
 
+from kernels.gemm.hopper.geometry import Order
 from pipeline.compilers.build import build
 from pipeline.errors import CompileError
 from pipeline.schema.plan import TensorMap
@@ -125,6 +126,20 @@ def test_an_edge_is_trimmed_where_tma_would_fill_many_rows_with_zeros(size, boxe
 def test_a_box_is_cut_down_to_an_operand_that_is_shorter_than_the_tile():
     (step,) = planned("kernel=wgmma_gemm layout=nt size=5x40960x512 tile_m=64 tile_n=128 cluster_n=1").steps
     assert [arg.box[0] for arg in step.args if isinstance(arg, TensorMap)] == [5, 128, 16]
+
+
+@pytest.mark.parametrize(
+    ("words", "order"),
+    [
+        ("size=1024x1024x4096 cluster_m=1 cluster_n=2", Order.GROUPS_IN_COLUMNS),
+        ("size=1024x1024x4096 cluster_m=2 cluster_n=1", Order.GROUPS_IN_ROWS),
+        ("size=1024x1024x512 cluster_m=2 cluster_n=1", Order.AS_LAUNCHED),
+        ("size=128x8192x4096 cluster_m=1 cluster_n=1", Order.AS_LAUNCHED),  # its head start relies on that
+    ],
+)
+def test_a_group_of_sms_shares_the_operand_that_is_not_multicast(words, order):
+    (step,) = planned(f"kernel=wgmma_gemm layout=nt tile_m=128 tile_n=64 split=1 stream_k=false {words}").steps
+    assert int(step.unit.template[-2]) == order
 
 
 @given(*[strategies.integers(1, 20000)] * 3, strategies.sampled_from(["bf16", "tf32", "int8", "fp8"]))

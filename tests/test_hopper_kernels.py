@@ -46,6 +46,12 @@ def test_tiles_that_are_trimmed_to_the_operands_edge(hopper, kernel, cluster):
     hopper.passes(f"kernel={kernel} tile_m=128 tile_n=96 {cluster} size=9x296x400,360x72x400,3112x1960x400")
 
 
+def test_tiles_in_the_order_of_the_groups_of_sms(hopper):
+    words = "kernel=wgmma_gemm layout=nt size=1349x1400x1100 tile_m=128 tile_n=176 stream_k=false split=1"
+    hopper.passes(f"{words} cluster_m=1,2,4 cluster_n=1")
+    hopper.passes(f"{words} cluster_m=1 cluster_n=2,4")
+
+
 @pytest.mark.parametrize("kernel", ["wgmma_gemm layout=nt swap=false,true", "limb_gemm", "split_gemm"])
 @pytest.mark.parametrize(
     "sharing", [f"{WAVES} stream_k=false,true", f"{ONE_WAVE} stream_k=true", f"{ONE_WAVE} split=4"]

@@ -46,7 +46,7 @@ steps:
     args: b, b_limbs, used, int32(1), int64(n), int64(k), int64(pitch)
   - launch: gemm/limb.cu:limb_gemm
     dependent: true
-    template: c_aligned, accumulate, tile_m, tile_n, stages, cluster_m, cluster_n, split, schedule, trims
+    template: c_aligned, accumulate, tile_m, tile_n, stages, cluster_m, cluster_n, split, schedule, order, trims
     defines: {LAUNCH_THREADS: threads, LAUNCH_SHARED_BYTES: shared_bytes}
     grid: blocks
     block: threads

@@ -46,7 +46,7 @@ steps:
     args: a, b, a_halves, b_halves, peaks, ledger, int32(m), int32(n), int32(k), int32(parts)
   - launch: gemm/split/product.cu:split_gemm
     dependent: true
-    template: c_aligned, accumulate, tile_m, tile_n, stages, cluster_m, cluster_n, split, schedule, trims
+    template: c_aligned, accumulate, tile_m, tile_n, stages, cluster_m, cluster_n, split, schedule, order, trims
     defines: {LAUNCH_THREADS: threads, LAUNCH_SHARED_BYTES: shared_bytes}
     grid: blocks
     block: threads

@@ -61,7 +61,7 @@ steps:
     dependent: packs_a or packs_b
     template: >-
       T, Out, b_row_major, c_aligned, swap, accumulate, head_start,
-      tile_m, tile_n, stages, cluster_m, cluster_n, split, schedule, trims
+      tile_m, tile_n, stages, cluster_m, cluster_n, split, schedule, order, trims
     defines: {LAUNCH_THREADS: threads, LAUNCH_SHARED_BYTES: shared_bytes}
     grid: blocks
     block: threads

@@ -56,6 +56,12 @@ class Schedule(IntEnum):
     STREAM_K = 2
 
 
+class Order(IntEnum):
+    AS_LAUNCHED = 0
+    GROUPS_IN_COLUMNS = 1
+    GROUPS_IN_ROWS = 2
+
+
 class Geometry(NamedTuple):
     tile_m: int
     tile_n: int
@@ -66,6 +72,7 @@ class Geometry(NamedTuple):
     stream_k: bool
     stages: int
     schedule: int
+    order: int
     blocks: int
     threads: int
     shared_bytes: int
@@ -94,6 +101,16 @@ def schedule_of(tiling: Tiling, loop: Loop, sms: int) -> Schedule:
     if tiling.stream_k:
         return Schedule.STREAM_K
     return Schedule.ONE_TILE if has_one_tile(tiling, loop, sms) else Schedule.PERSISTENT
+
+
+def _order(tiling: Tiling, loop: Loop, sms: int) -> Order:
+    """A group of SMs shares the operand that is not multicast. In a short k, that does not pay for its arithmetic."""
+    rows, cols = loop.sides(tiling)
+    is_one_line = rows <= tiling.tile_m * tiling.cluster_m or cols <= tiling.tile_n * tiling.cluster_n
+    has_plain_loads = tiling.split == 1 and 1 in (tiling.cluster_m, tiling.cluster_n)
+    if is_one_line or loop.is_short or not (has_plain_loads and has_one_tile(tiling, loop, sms)):
+        return Order.AS_LAUNCHED
+    return Order.GROUPS_IN_ROWS if tiling.cluster_m > 1 else Order.GROUPS_IN_COLUMNS
 
 
 def _stage_bytes(tiling: Tiling) -> Any:
@@ -287,6 +304,7 @@ def geometry(
         **loads(tiling, loop)._asdict(),
         stages=stages,
         schedule=int(schedule),
+        order=int(_order(tiling, loop, sms)),
         blocks=blocks,
         threads=128 * (tiling.warpgroups + 1),
         shared_bytes=shared_bytes(tiling, schedule == Schedule.ONE_TILE, stages),

@@ -2,7 +2,9 @@
 #pragma once
 #include "common/types.cuh"
 
-enum class Schedule { persistent, one_tile, stream_k };  // as geometry.py numbers them
+// geometry.py numbers both alike.
+enum class Schedule { persistent, one_tile, stream_k };
+enum class Order { as_launched, groups_in_columns, groups_in_rows };  // of the tiles, where each cluster has one
 
 // The tiles of `layers` independent products. A cluster's tiles count as one.
 struct TileGrid {
@@ -33,12 +35,31 @@ __device__ inline Work whole_tile(const TileGrid& grid, unsigned index, bool is_
   return {int(row), int(band % 2 ? grid.across - 1 - col : col), int(layer), 0, int(grid.steps), is_last};
 }
 
+// L2 answers like requests from one group of SMs (a GPC) at once, so a group should hold tiles that share an operand.
+// But a card of 132 SMs deals the clusters out in turn: first to eight lone SMs, then round all eight groups until each
+// has eight blocks, and then round the last seven. This gives a cluster's place when the `count` are sorted by group.
+// On any other card, or on a busy one, it is just another order.
+template <int Cluster>
+__device__ inline unsigned place_by_group(unsigned index, unsigned count) {
+  constexpr unsigned rounds = 8 / Cluster, lone = Cluster < 4 ? rounds : 0, early = lone + 8 * rounds;
+  if (index < lone || count < early) return index;
+  const bool is_early = index < early;
+  const unsigned group = is_early ? (index - lone) % 8 : 1 + (index - early) % 7;
+  const unsigned round = is_early ? (index - lone) / 8 : rounds + (index - early) / 7;
+  const unsigned late = count - early, ahead = max(group, 1u) - 1;  // the groups before this one that get late clusters
+  return lone + group * rounds + ahead * (late / 7) + min(ahead, late % 7) + round;
+}
+
 // Every tile has a cluster of its own, whose `Split` blocks share out its steps.
-template <int Cluster, int Split, class Do>
+template <int Cluster, int Split, Order TileOrder, class Do>
 __device__ inline void run_one_tile(const TileGrid& grid, Do work) {
-  const unsigned index = blockIdx.x / Cluster, rank = blockIdx.x % Split;
+  unsigned index = blockIdx.x / Cluster;
+  if constexpr (TileOrder != Order::as_launched) index = place_by_group<Cluster>(index, grid.down * grid.across);
+  constexpr bool by_rows = TileOrder == Order::groups_in_rows;
+  const unsigned length = by_rows ? grid.across : grid.down, rank = blockIdx.x % Split;
+  const int line = index / length, along = index % length;
   const int first = grid.steps * rank / Split, end = grid.steps * (rank + 1) / Split;
-  work(Work{int(index % grid.down), int(index / grid.down), 0, first, end - first, true});
+  work(Work{by_rows ? line : along, by_rows ? along : line, 0, first, end - first, true});
 }
 
 // Clusters stay, and each takes every n-th tile.

@@ -6,7 +6,7 @@
 // A block makes TileM x TileN of the product. A cluster is either ClusterM x ClusterN neighbouring tiles that share
 // their loads, or Split blocks that share one tile's k. A stage holds 128 bytes of k for every row of both operands.
 template <int TileM, int TileN, int Stages, int ClusterM, int ClusterN, int Split, int ScheduleNumber = 0,
-          bool Trims = false>
+          int OrderNumber = 0, bool Trims = false>
 struct Tiling {
   static constexpr int tile_m = TileM, tile_n = TileN, stages = Stages;
   static constexpr int cluster_m = ClusterM, cluster_n = ClusterN, split = Split;
@@ -46,7 +46,7 @@ struct Tiling {
   template <class Do>
   __device__ static void for_each_work(const TileGrid& grid, Do work) {
     constexpr unsigned band = 2048 / (TileM * ClusterM);
-    if constexpr (one_tile) run_one_tile<cluster, Split>(grid, work);
+    if constexpr (one_tile) run_one_tile<cluster, Split, Order(OrderNumber)>(grid, work);
     else if constexpr (schedule == Schedule::stream_k) run_stream_k<cluster, band>(grid, work);
     else run_persistent<cluster, band>(grid, work);
   }
