@@ -48,21 +48,27 @@ def demands(timings: pd.DataFrame) -> cost.Demand:
 
 
 def fit(timings: pd.DataFrame) -> cost.Constants:
-    """Least squares on the logarithms. Fast tilings count most, and so does their order within each problem."""
+    """Least squares on the logarithms. Fast tilings count most, and so does what each problem loses by its choice."""
     asked, problem = demands(timings), timings.groupby(_PROBLEM).ngroup().to_numpy()
     times = 1e3 * timings.time_us.to_numpy()
-    weights = (timings.groupby(_PROBLEM).time_us.transform("min") / timings.time_us).to_numpy() ** 4
-    start = np.log(cost.H100)
+    behind = np.log(timings.time_us / timings.groupby(_PROBLEM).time_us.transform("min")).to_numpy()
+    weights, start = np.exp(-4 * behind), np.log(cost.H100)
+    # Stream-K needs a workspace, and its time is harder to foresee, so a loss by it counts double.
+    regrets = behind * (1 + timings.stream_k.to_numpy())
+
+    def per_problem(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return np.bincount(problem, weights * values) / np.bincount(problem, weights)
 
     def residuals(logarithms: np.ndarray) -> np.ndarray:
-        errors = np.log(cost.estimate(asked, cost.Constants(*np.exp(logarithms))) / times)
-        shared = (np.bincount(problem, weights * errors) / np.bincount(problem, weights))[problem]
-        # The second part holds a constant in place where the timings say nothing about it.
-        return np.concatenate([(errors - 0.7 * shared) * np.sqrt(weights), 0.05 * (logarithms - start)])
+        estimates = cost.estimate(asked, cost.Constants(*np.exp(logarithms)))
+        errors = np.log(estimates / times)
+        misfits = (errors - 0.7 * per_problem(errors, weights)[problem]) * np.sqrt(weights)
+        # A hard choice has no gradient. So each tiling has odds, which fall by e for each 1% of its estimate.
+        odds = (pd.Series(estimates).groupby(problem).transform("min").to_numpy() / estimates) ** 100
+        # The last part holds a constant in place where the timings say nothing about it.
+        return np.concatenate([misfits, 12 * per_problem(regrets, odds), 0.05 * (logarithms - start)])
 
-    # Left free, the cost of reading again grows past that of a first reading, and stands in for other causes.
-    most = [0 if name == "reread_share" else np.inf for name in cost.Constants._fields]
-    found = least_squares(residuals, start, bounds=(-np.inf, most), loss="soft_l1", f_scale=0.03, max_nfev=40)
+    found = least_squares(residuals, start, loss="soft_l1", f_scale=0.03, max_nfev=40)
     return cost.Constants(*np.exp(found.x))
 
 

@@ -29,7 +29,7 @@ def wgmma(
     sms: int,
     max_shared: int,
 ) -> Geometry:
-    loop = plain_loop(T, m, n, k)._replace(b_row_major=b_row_major, rows_128b_aligned=rows_128b_aligned)
+    loop = plain_loop(T, m, n, k, b_row_major)._replace(rows_128b_aligned=rows_128b_aligned)
     return geometry(given, loop, sms, max_shared)
 
 

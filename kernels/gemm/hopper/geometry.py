@@ -3,6 +3,7 @@
 tiling.cuh asserts that it agrees with the result.
 """
 
+import math
 import operator
 from collections.abc import Mapping
 from enum import IntEnum
@@ -90,11 +91,18 @@ class Geometry(NamedTuple):
 def plain_loop(dtype: DType, m: int, n: int, k: int, b_row_major: bool = False) -> Loop:
     """For an ordinary product whose operands are read where they lie."""
     row_bytes, out_bytes = k * dtype.size, 4 if dtype.name in ("tf32", "int8") else 2
-    is_aligned = row_bytes % 128 == 0 and not (b_row_major and n * dtype.size % 128)
-    loop = Loop(
-        m, n, cdiv(row_bytes, STAGE_ROW_BYTES), out_bytes, rows_128b_aligned=is_aligned, b_row_major=b_row_major
+    alignment = math.gcd(row_bytes, n * dtype.size) if b_row_major else row_bytes
+    return Loop(
+        m,
+        n,
+        cdiv(row_bytes, STAGE_ROW_BYTES),
+        out_bytes,
+        two_level=dtype.name == "fp8",
+        is_integer=dtype.is_integer,
+        rows_128b_aligned=alignment % 128 == 0,
+        rows_32b_aligned=alignment % 32 == 0,
+        b_row_major=b_row_major,
     )
-    return loop._replace(two_level=dtype.name == "fp8", is_integer=dtype.is_integer)
 
 
 def schedule_of(tiling: Tiling, loop: Loop, sms: int) -> Schedule:

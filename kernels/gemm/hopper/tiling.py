@@ -65,6 +65,7 @@ class Loop(NamedTuple):
     two_level: bool = False  # whether each stage's sums are added to a second set of accumulators
     is_integer: bool = False
     rows_128b_aligned: bool = True
+    rows_32b_aligned: bool = True
     b_row_major: bool = False
     passes: int = 1  # over k, for each tile
     layers: int = 1  # independent products of this shape
@@ -96,11 +97,6 @@ def has_one_tile(tiling: Tiling, loop: Loop, sms: int) -> Any:
     """Whether no block has a second tile to work on."""
     is_one_wave = (loop.layers == 1) & (loop.cluster_tiles(tiling) <= resident_clusters(tiling.cluster, sms))
     return either(tiling.stream_k, False, is_one_wave | (tiling.split > 1))
-
-
-def cuts_boxes(tiling: Tiling, loop: Loop, sms: int) -> Any:
-    """Whether a load is cut down to an operand that is shorter than the tile, which spares TMA its slow zero fill."""
-    return has_one_tile(tiling, loop, sms) & (tiling.cluster == tiling.split)
 
 
 def launched_clusters(tiling: Tiling, loop: Loop, sms: int) -> Any:
