@@ -42,7 +42,7 @@ __device__ inline Work whole_tile(const TileGrid& grid, unsigned index, bool is_
 template <int Cluster>
 __device__ inline unsigned place_by_group(unsigned index, unsigned count) {
   constexpr unsigned rounds = 8 / Cluster, lone = Cluster < 4 ? rounds : 0, early = lone + 8 * rounds;
-  if (index < lone || count < early) return index;
+  if (int(index) < int(lone) || count < early) return index;
   const bool is_early = index < early;
   const unsigned group = is_early ? (index - lone) % 8 : 1 + (index - early) % 7;
   const unsigned round = is_early ? (index - lone) / 8 : rounds + (index - early) / 7;
