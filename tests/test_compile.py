@@ -25,6 +25,8 @@ HOPPER = [
     "kernel=wgmma_gemm size=4097x4099x8192 accumulate=true swap=true tile_m=128 tile_n=256",
     "kernel=limb_gemm,split_gemm,modular_gemm size=4096",
     "kernel=limb_gemm size=384x14784x8192 tile_n=112 stream_k=false",
+    "kernel=wgmma_gemm size=2000x9000x2048 dtype=int8 layout=nt tile_m=192 tile_n=96,112 stream_k=false",
+    "kernel=wgmma_gemm size=2000x9000x2048 dtype=tf32 layout=nt tile_m=256 tile_n=64 stream_k=false",
     "kernel=split_gemm size=8192 tile_m=128 tile_n=120,128",
     "kernel=split_gemm size=8000 tile_m=192 tile_n=72 cluster_m=1 cluster_n=2",
     f"kernel=wgmma_gemm dtype=tf32 layout=nt tile_m=128 tile_n=240 {STREAM_K}",

@@ -12,7 +12,10 @@ class MatrixEpilogue {
   static constexpr bool is_stream_k = Shape::schedule == Schedule::stream_k;
   static constexpr int addressing = 40 + 20 * is_stream_k + 20 * Destination::accumulates + 8 * Recipe::has_long_finish;
   static constexpr int room = (Shape::consumer_registers - count - stage_sums<Shape, Recipe> - addressing) / 16;
-  static constexpr int limit = is_stream_k || Recipe::has_long_finish ? 3 : 4;
+  static constexpr int usual = is_stream_k || Recipe::has_long_finish ? 3 : 4;
+  // With three or four warpgroups it also spills if all of a tile waits unconverted, so one chunk leaves at once.
+  static constexpr bool is_cramped = Shape::warpgroups > 2 && sizeof(typename Destination::Element) == 4;
+  static constexpr int all_but_one = (Shape::tile_n - 1) / 32, limit = is_cramped && all_but_one < usual ? all_but_one : usual;
   using Writer = ChunkWriter<Shape, Destination, Shape::one_tile || room < 0 ? 0 : room < limit ? room : limit>;
 
   const Recipe& recipe;
