@@ -9,7 +9,7 @@ import yaml
 from hypothesis import given, settings, strategies
 from support import H100, ROOT, plan
 
-from kernels.gemm.hopper.geometry import Order
+from kernels.gemm.hopper.geometry import HeadStart, Order
 from pipeline.compilers.build import build
 from pipeline.errors import CompileError
 from pipeline.schema.plan import TensorMap
@@ -140,6 +140,35 @@ def test_a_box_is_cut_down_to_an_operand_that_is_shorter_than_the_tile():
 def test_a_group_of_sms_shares_the_operand_that_is_not_multicast(words, order):
     (step,) = planned(f"kernel=wgmma_gemm layout=nt tile_m=128 tile_n=64 split=1 stream_k=false {words}").steps
     assert int(step.unit.template[-2]) == order
+
+
+@pytest.mark.parametrize(
+    ("words", "head_start"),
+    [
+        ("size=128x8192x4096 layout=nt stream_k=false", HeadStart.OWN_ROWS_OF_B),
+        ("size=128x8192x4096 layout=nn stream_k=false", HeadStart.NONE),
+        ("size=4096 layout=nt stream_k=false", HeadStart.FIRST_WAVE),
+        ("size=4096 layout=nt stream_k=true", HeadStart.NONE),
+        ("size=4096x4096x4099 layout=nt stream_k=false", HeadStart.NONE),  # the loop reads packed copies
+    ],
+)
+def test_a_head_start_asks_only_for_what_the_first_loads_read(words, head_start):
+    step = planned(f"kernel=wgmma_gemm tile_m=128 tile_n=64 split=1 cluster_m=1 cluster_n=1 {words}").steps[-1]
+    assert int(step.unit.template[6]) == head_start
+
+
+@pytest.mark.parametrize(
+    ("words", "rows"),
+    [
+        ("size=500x3000x4096", (500, 3000)),
+        ("size=4096x8192x4096", (2048, 1024)),
+        ("size=8192x4096x4096 swap=true", (1024, 2048)),
+    ],
+)
+def test_a_head_start_covers_the_first_wave_of_tiles(words, rows):
+    tiling = "tile_m=128 tile_n=128 split=1 cluster_m=1 cluster_n=1 stream_k=false"
+    (step,) = planned(f"kernel=wgmma_gemm layout=nt {tiling} {words}").steps
+    assert tuple(arg.value for arg in step.args[10:12]) == rows
 
 
 @given(*[strategies.integers(1, 20000)] * 3, strategies.sampled_from(["bf16", "tf32", "int8", "fp8"]))

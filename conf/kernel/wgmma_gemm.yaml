@@ -27,7 +27,6 @@ let:
   packed_bytes: (packs_a * m * a_pitch + packs_b * b_rows * b_pitch) * sizeof(T)
   is_thin: packed_bytes > 2 * ((m + n) * k * sizeof(T) + m * n * sizeof(Out))
   stand_in: None if not is_thin else 'mma_gemm' if sizeof(T) == 2 else 'tf32_gemm' if T == tf32 else 'naive_gemm'
-  head_start: owns_rows_of_b and layout == 'nt' and not (packs_a or packs_b)
   turns_c: swap and sizeof(Out) == 2
   rows_128b_aligned: (packs_a or k % step == 0) and (packs_b or b_cols % step == 0)
 workspace:
@@ -60,10 +59,12 @@ steps:
   - launch: gemm/wgmma.cu:wgmma_gemm
     dependent: packs_a or packs_b
     template: >-
-      T, Out, b_row_major, c_aligned, swap, accumulate, head_start,
+      T, Out, b_row_major, c_aligned, swap, accumulate, 0 if packs_a or packs_b else head_start,
       tile_m, tile_n, stages, cluster_m, cluster_n, split, schedule, order, trims
     defines: {LAUNCH_THREADS: threads, LAUNCH_SHARED_BYTES: shared_bytes}
     grid: blocks
     block: threads
     shared: shared_bytes
-    args: a_map, b_map, c_map or a_map, c, partials, int32(m), int32(n), int32(k), b, a_edge_map, b_edge_map
+    args: >-
+      a_map, b_map, c_map or a_map, c, partials, int32(m), int32(n), int32(k), a, b, int32(wave_m), int32(wave_n),
+      a_edge_map, b_edge_map

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .tiling import STAGE_ROW_BYTES, Loop, Tiling, cdiv, either, launched_clusters, resident_clusters
+from .tiling import BAND_ROWS, STAGE_ROW_BYTES, Loop, Tiling, cdiv, either, launched_clusters, resident_clusters
 
-_BAND_ROWS = 2048  # as in tiling.cuh
 _SPARE_REGISTERS = np.array([192, 192, 120, 72])  # for sums and waiting output, with one to four consumer warpgroups
 _L2_BYTES = 24e6  # that stay from one wave to the next
 
@@ -112,7 +111,7 @@ def demand(tiling: Tiling, stages: Any, loop: Loop, sms: int) -> Demand:
     # The tiles in flight form a rectangle, which is at most one band high unless it spans the whole width.
     down, across = cdiv(rows, tiling.tile_m * tiling.cluster_m), cdiv(cols, tiling.tile_n * tiling.cluster_n)
     in_flight = np.minimum(clusters, down * across)
-    high = np.minimum(down, np.maximum(_BAND_ROWS // (tiling.tile_m * tiling.cluster_m), in_flight / across))
+    high = np.minimum(down, np.maximum(BAND_ROWS // (tiling.tile_m * tiling.cluster_m), in_flight / across))
     a_rows, b_rows = rows / (down * tiling.cluster_m), cols / (across * tiling.cluster_n)
     row_bytes = loop.k_steps * STAGE_ROW_BYTES
     operand_bytes = loop.layers * (loop.m + loop.n) * row_bytes

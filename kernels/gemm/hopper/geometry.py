@@ -18,6 +18,7 @@ from pipeline.schema.dtypes import DType
 from .cost import demand, estimate
 from .loads import loads
 from .tiling import (
+    BAND_ROWS,
     STAGE_ROW_BYTES,
     Loop,
     Tiling,
@@ -63,6 +64,12 @@ class Order(IntEnum):
     GROUPS_IN_ROWS = 2
 
 
+class HeadStart(IntEnum):
+    NONE = 0
+    OWN_ROWS_OF_B = 1
+    FIRST_WAVE = 2
+
+
 class Geometry(NamedTuple):
     tile_m: int
     tile_n: int
@@ -74,6 +81,9 @@ class Geometry(NamedTuple):
     stages: int
     schedule: int
     order: int
+    head_start: int
+    wave_m: int  # the rows of A and of B in the first wave of tiles
+    wave_n: int
     blocks: int
     threads: int
     shared_bytes: int
@@ -82,7 +92,6 @@ class Geometry(NamedTuple):
     trims: bool
     a_edge_box: int
     b_edge_box: int
-    owns_rows_of_b: bool  # whether a block has one tile, and that spans m
     c_aligned: bool  # whether TMA can store C
     handover_words: int  # stream-K's workspace
     loop_ns: float  # the estimated time
@@ -119,6 +128,24 @@ def _order(tiling: Tiling, loop: Loop, sms: int) -> Order:
     if is_one_line or loop.is_short or not (has_plain_loads and has_one_tile(tiling, loop, sms)):
         return Order.AS_LAUNCHED
     return Order.GROUPS_IN_ROWS if tiling.cluster_m > 1 else Order.GROUPS_IN_COLUMNS
+
+
+def _head_start(tiling: Tiling, loop: Loop, schedule: Schedule) -> HeadStart:
+    # Under stream-K each block starts at a place of its own in k. With a row-major B, asking ahead is slower.
+    if schedule == Schedule.STREAM_K or loop.b_row_major:
+        return HeadStart.NONE
+    is_unshared = schedule == Schedule.ONE_TILE and tiling.cluster == tiling.split
+    spans_m = loop.m <= (tiling.tile_n if tiling.swap else tiling.tile_m)
+    return HeadStart.OWN_ROWS_OF_B if is_unshared and spans_m else HeadStart.FIRST_WAVE
+
+
+def _first_wave(tiling: Tiling, loop: Loop, schedule: Schedule, blocks: int) -> tuple[int, int]:
+    """The rows of A and of B that the blocks' first tiles read."""
+    rows, cols = loop.sides(tiling)
+    if schedule != Schedule.ONE_TILE:
+        rows = min(rows, BAND_ROWS)
+        cols = min(cols, cdiv(blocks, cdiv(rows, tiling.tile_m)) * tiling.tile_n)
+    return (cols, rows) if tiling.swap else (rows, cols)
 
 
 def _stage_bytes(tiling: Tiling) -> Any:
@@ -305,18 +332,20 @@ def geometry(
         raise Skip("TMA's 32-bit coordinates cannot address a matrix of this size")
     tiling, stages, time = _best(loop, sms, max_shared, allowed, **given)
     schedule = schedule_of(tiling, loop, sms)
-    is_unshared = schedule == Schedule.ONE_TILE and tiling.cluster == tiling.split
     blocks = tiling.cluster * int(launched_clusters(tiling, loop, sms))
+    wave_m, wave_n = _first_wave(tiling, loop, schedule, blocks)
     return Geometry(
         **tiling._asdict(),
         **loads(tiling, loop)._asdict(),
         stages=stages,
         schedule=int(schedule),
         order=int(_order(tiling, loop, sms)),
+        head_start=int(_head_start(tiling, loop, schedule)),
+        wave_m=wave_m,
+        wave_n=wave_n,
         blocks=blocks,
         threads=128 * (tiling.warpgroups + 1),
         shared_bytes=shared_bytes(tiling, schedule == Schedule.ONE_TILE, stages),
-        owns_rows_of_b=is_unshared and loop.m <= (tiling.tile_n if tiling.swap else tiling.tile_m),
         c_aligned=loop.c_aligned,
         handover_words=blocks * 64 * tiling.warpgroups * (tiling.tile_n + 8) if tiling.stream_k else 0,
         loop_ns=time,

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 STAGE_ROW_BYTES = 128  # a stage holds this much of k for every row of both tiles
+BAND_ROWS = 2048  # of the product, that the tiles in flight span, as in tiling.cuh
 # A cluster cannot span two groups of SMs, so large ones leave SMs unused. This many fit on the 132 of an H100,
 # by their size from 1 to 8.
 _RESIDENT = np.array([132, 66, 39, 30, 22, 17, 15, 15])
