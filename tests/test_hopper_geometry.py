@@ -112,6 +112,7 @@ def test_a_ragged_m_costs_little_more_than_its_share(m):
     [
         ("1024x960x512", [128, 48]),
         ("1020x952x512", [128, 48]),  # too few rows are missing to matter
+        ("1020x952x8192", [128, 48, 124, 40]),  # but they add up over a long k
         ("1024x900x512", [128, 48, 128, 36]),
         ("800x920x512", [128, 48, 32, 8]),
         ("896x960x512", [128, 48, 128, 48]),  # the last cluster's second tile has no rows at all

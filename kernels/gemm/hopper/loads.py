@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from .tiling import Loop, Tiling
 
-_HARMLESS_EMPTY_ROWS = 16  # in a stage. TMA fills so few with zeros in time that it has to spare
+# Trimming delays a block's start. So it takes more than a few empty rows in a stage to pay, or else many steps.
+_FEW_EMPTY_ROWS, _MANY_STEPS = 16, 64
 
 
 class Loads(NamedTuple):
@@ -38,4 +39,5 @@ def loads(tiling: Tiling, loop: Loop) -> Loads:
     down = _rows(rows, tiling.tile_m, tiling.cluster_n, tiling.cluster_m, loop.b_row_major and tiling.swap, loop)
     across = _rows(cols, tiling.tile_n, tiling.cluster_m, tiling.cluster_n, loop.b_row_major and not tiling.swap, loop)
     a, b = (across, down) if tiling.swap else (down, across)
-    return Loads(a.box, b.box, a.empty + b.empty > _HARMLESS_EMPTY_ROWS, a.edge_box, b.edge_box)
+    tolerated = 0 if loop.k_steps > _MANY_STEPS * tiling.split else _FEW_EMPTY_ROWS
+    return Loads(a.box, b.box, a.empty + b.empty > tolerated, a.edge_box, b.edge_box)
